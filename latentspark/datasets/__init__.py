@@ -1,0 +1,6 @@
+"""Seeded generators with known truth, for the demo, the tests and the benchmarks."""
+
+from latentspark.datasets.bank import Bank, make_bank
+from latentspark.datasets.rings import TYPOLOGIES, ring_links
+
+__all__ = ["TYPOLOGIES", "Bank", "make_bank", "ring_links"]

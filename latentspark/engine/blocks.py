@@ -1,0 +1,84 @@
+"""Blocks: edges that have crossed from Spark's rows into arrays, once."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from latentspark.engine.workspace import Arrays, Workspace
+
+BLOCK_ROWS = 2_500_000
+ID_SAMPLES = 256
+ID_ARRAYS = ("id_indptr", "id_bytes")
+
+
+@dataclass(frozen=True)
+class Block:
+    """A saved block of edges, whose `src` and `dst` index its own sorted list of ids.
+
+    Attributes
+    ----------
+    quantile_ids
+        Ids that cut the block's edge ends into equal shares.
+    extremes
+        The least and greatest value of each column other than `src` and `dst`.
+    """
+
+    file: str
+    n_edges: int
+    n_ids: int
+    quantile_ids: list[str]
+    extremes: dict[str, tuple[float, float]]
+
+
+def write_blocks(work: Workspace, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
+    """Save batches of text `src` and `dst`, and any numeric columns, as blocks."""
+    waiting: list[pa.RecordBatch] = []
+    n_rows = 0
+    for batch in batches:
+        waiting.append(batch)
+        n_rows += len(batch)
+        if n_rows >= BLOCK_ROWS:
+            yield _write_block(work, pa.Table.from_batches(waiting))
+            waiting, n_rows = [], 0
+    if n_rows:
+        yield _write_block(work, pa.Table.from_batches(waiting))
+
+
+def _write_block(work: Workspace, edges: pa.Table) -> Block:
+    ids, codes = rank_ids([*edges["src"].chunks, *edges["dst"].chunks])
+    values = {name: edges[name].to_numpy() for name in edges.drop(["src", "dst"]).column_names}
+    ends = {"src": codes[: len(edges)], "dst": codes[len(edges) :]}
+    shares = np.linspace(0, len(codes), ID_SAMPLES + 2)[1:-1]
+    quantiles = np.searchsorted(np.cumsum(np.bincount(codes)), shares)
+    return Block(
+        file=work.save({**pack_ids(ids), **ends, **values}),
+        n_edges=len(edges),
+        n_ids=len(ids),
+        quantile_ids=ids.take(quantiles).to_pylist(),
+        extremes={name: (array.min().item(), array.max().item()) for name, array in values.items()},
+    )
+
+
+def rank_ids(chunks: list[pa.Array]) -> tuple[pa.Array, np.ndarray]:
+    """Return the distinct ids in order, and the place there of every id in the chunks."""
+    encoded = pa.concat_arrays([ids.cast(pa.large_string()) for ids in chunks]).dictionary_encode()
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    places = np.empty(len(order), np.int32)
+    places[order] = np.arange(len(order))
+    return encoded.dictionary.take(order), places[encoded.indices.to_numpy()]
+
+
+def pack_ids(ids: pa.Array) -> Arrays:
+    """View a whole array of large strings as the arrays named in ID_ARRAYS."""
+    _, indptr, text = ids.buffers()
+    bounds = np.frombuffer(indptr, np.int64, len(ids) + 1)
+    return {"id_indptr": bounds, "id_bytes": np.frombuffer(text, np.uint8, bounds[-1])}
+
+
+def unpack_ids(arrays: Arrays) -> pa.Array:
+    """View the arrays named in ID_ARRAYS as strings, without a copy."""
+    indptr, text = (pa.py_buffer(arrays[name]) for name in ID_ARRAYS)
+    return pa.LargeStringArray.from_buffers(len(arrays["id_indptr"]) - 1, indptr, text)

@@ -1,0 +1,22 @@
+"""Which PyTorch device a task solves on."""
+
+from latentspark.errors import InputError
+
+
+def choose_device(wanted: str, address: str | None) -> str:
+    """Name the device for `--device wanted` in a task that was given the GPU `address`, or none.
+
+    Spark does not set CUDA_VISIBLE_DEVICES, so the address is an index into the visible GPUs.
+    """
+    if wanted == "cpu" or (wanted == "auto" and address is None):
+        return "cpu"
+    import torch
+
+    if torch.cuda.is_available():
+        return f"cuda:{address or 0}"
+    if wanted == "cuda":
+        raise InputError(
+            "--device cuda was asked for, but PyTorch sees no GPU where the job runs. "
+            "Use --device auto, or give the executors a GPU."
+        )
+    return "cpu"

@@ -1,0 +1,71 @@
+"""Passes: one function, run on every block, shard or reduced problem."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TypeVar
+
+from latentspark.engine.devices import choose_device
+from latentspark.engine.workspace import Workspace
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
+
+FEWEST_ROWS = 25_000  # below this, starting a task costs more than its share of the work
+MOST_ROWS = 2_500_000  # keeps a task's memory to about a gigabyte
+
+
+@dataclass
+class Engine:
+    """Runs passes in this process. `SparkEngine` runs the same ones on executors.
+
+    A pass takes a module-level function, or a `partial` of one. Its answers come back to the
+    caller, so they must be small: anything large goes to the workspace.
+    """
+
+    work: Workspace
+    partitions: int | None = None
+    device: str = "auto"
+    cores: int = 1
+    devices_used: list[str] = field(default_factory=list)
+
+    def n_shards(self, n_rows: int) -> int:
+        """Say how many tasks should share this many rows: few and large, in whole waves."""
+        if self.partitions:
+            return self.partitions
+        if n_rows < self.cores * FEWEST_ROWS:
+            return max(1, n_rows // FEWEST_ROWS)
+        return self.cores * math.ceil(n_rows / (self.cores * MOST_ROWS))
+
+    def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+        """Return `function(item)` for each item, in order."""
+        return [function(item) for item in items]
+
+    def solve(
+        self, solver: Callable[[Item, str], Answer], problems: Sequence[Item]
+    ) -> list[Answer]:
+        """Return `solver(problem, device)` for each reduced problem, on a GPU if there is one."""
+        solved = self._map_on_devices(partial(_solve, solver, self.device), problems)
+        self.devices_used += [device for device, _ in solved]
+        return [answer for _, answer in solved]
+
+    def _map_on_devices(
+        self, function: Callable[[str | None, Item], Answer], items: Sequence[Item]
+    ) -> list[Answer]:
+        """Map a function that is also given the address of its task's GPU, or None."""
+        return self.map(partial(function, None), items)
+
+
+def _solve(
+    solver: Callable[[Item, str], Answer], wanted: str, address: str | None, problem: Item
+) -> tuple[str, Answer]:
+    device = choose_device(wanted, address)
+    return device, solver(problem, device)
+
+
+def split(n_items: int, n_parts: int) -> list[range]:
+    """Cut 0 .. n_items - 1 into consecutive ranges of nearly equal length."""
+    return [
+        range(n_items * part // n_parts, n_items * (part + 1) // n_parts) for part in range(n_parts)
+    ]

@@ -1,0 +1,1 @@
+"""Adjacency arrays, hashed random draws, and the walk and patch kernels."""

@@ -1,0 +1,182 @@
+"""Options, declared once for the command line, spark-submit, Python and `--config` files."""
+
+import difflib
+import operator
+import os
+import tomllib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
+
+from latentspark.errors import InputError
+
+# A reader takes a value as text or as a Python object. It returns the value in its one form, or
+# raises ValueError with a description of what it expects.
+Reader = Callable[[Any], Any]
+
+
+def text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike) or value == "":
+        raise ValueError("text")
+    return str(value)
+
+
+def columns(value: Any) -> str:
+    """Read one column's name, or several for a compound key."""
+    return ",".join(map(text, value)) if isinstance(value, list | tuple) else text(value)
+
+
+def table(value: Any) -> Any:
+    """Read a side table: its path, or in Python a DataFrame."""
+    return value if hasattr(value, "columns") else text(value)
+
+
+def switch(value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ValueError("true or false")
+    return value
+
+
+def settings(value: Any) -> dict[str, str]:
+    """Read Spark settings: a mapping, which TOML nests at each dot, or KEY=VALUE texts."""
+    if not isinstance(value, Mapping):
+        pairs = [text(item).split("=", 1) for item in (value if type(value) is list else [value])]
+        if any(len(pair) != 2 for pair in pairs):
+            raise ValueError("KEY=VALUE")
+        return {key: setting for key, setting in pairs}
+    flat = {}
+    for key, setting in value.items():
+        if isinstance(setting, Mapping):
+            flat |= {f"{key}.{rest}": inner for rest, inner in settings(setting).items()}
+        else:
+            flat[key] = str(setting).lower() if isinstance(setting, bool) else str(setting)
+    return flat
+
+
+def whole(least: int, most: int) -> Reader:
+    def read(value: Any) -> int:
+        try:
+            number = int(value) if isinstance(value, str) else operator.index(value)
+        except (TypeError, ValueError):
+            number = least - 1
+        if isinstance(value, bool) or not least <= number <= most:
+            raise ValueError(f"a whole number from {least:,} to {most:,}")
+        return number
+
+    return read
+
+
+def one_of(*choices: str) -> Reader:
+    def read(value: Any) -> str:
+        if value not in choices:
+            raise ValueError(" or ".join(map(repr, choices)))
+        return str(value)
+
+    return read
+
+
+def option(default: Any, read: Reader, placeholder: str, about: str) -> Any:
+    """Declare an option: its default, its reader, and what `--help` shows."""
+    return field(default=default, metadata={"read": read, "metavar": placeholder, "help": about})
+
+
+def flag(name: str) -> str:
+    """Spell an option's name as on the command line."""
+    return "--" + name.replace("_", "-")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions:
+    """Running and results"""
+
+    out: str | None = option(None, text, "DIR", "Folder for the result.")
+    format: str = option(
+        "parquet", one_of("parquet", "delta"), "parquet|delta", "Format of the result's tables."
+    )
+    config: str | None = option(
+        None, text, "FILE.toml", "Options from a file. Those given directly win."
+    )
+    seed: int = option(0, whole(0, 2**63 - 1), "N", "Seed of all sampling.")
+    device: str = option(
+        "auto",
+        one_of("auto", "cpu", "cuda"),
+        "auto|cpu|cuda",
+        "Where PyTorch solves. auto takes a GPU if the executors have one.",
+    )
+    partitions: int | None = option(
+        None, whole(1, 10_000), "N", "Tasks in each pass. By default, from the cores and the rows."
+    )
+    work_dir: str | None = option(
+        None, text, "DIR", "Folder for work files. On a cluster, one that every executor reaches."
+    )
+    master: str | None = option(
+        None, text, "URL", "Spark master or sc:// address for a new session. By default, local[*]."
+    )
+    conf: Mapping[str, str] | None = option(
+        None, settings, "KEY=VALUE", "A Spark setting for a new session. May be repeated."
+    )
+    quiet: bool = option(False, switch, "", "Print nothing but errors.")
+
+    @classmethod
+    def resolve(cls, given: Mapping[str, Any]) -> Self:
+        """Check the options given, over those of their `config` file, over the defaults."""
+        values = cls._read(given)
+        if "config" in values:
+            try:
+                with open(values["config"], encoding="utf-8-sig") as file:
+                    stored = tomllib.loads(file.read())
+            except (OSError, ValueError) as error:
+                raise InputError(f"Cannot read --config {values['config']}: {error}") from None
+            base = cls._read({name.replace("-", "_"): value for name, value in stored.items()})
+            conf = base.get("conf", {}) | values.get("conf", {})
+            values = base | values | {"conf": conf or None}
+        return cls(**values)
+
+    @classmethod
+    def _read(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        readers = {declared.name: declared.metadata["read"] for declared in fields(cls)}
+        values = {}
+        for name, value in given.items():
+            if name not in readers:
+                close = difflib.get_close_matches(name, readers, 1)
+                remedy = f"Did you mean {close[0]}?" if close else f"Known: {', '.join(readers)}."
+                raise InputError(f"There is no option {name}. {remedy}")
+            if value is not None:
+                try:
+                    values[name] = readers[name](value)
+                except ValueError as expected:
+                    raise InputError(f"{flag(name)} must be {expected}, not {value!r}.") from None
+        return values
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextOptions:
+    """Reading text files"""
+
+    sep: str | None = option(None, text, "CHAR", "Field separator. By default, detected.")
+    no_header: bool = option(False, switch, "", "There is no header: columns are 1, 2, 3...")
+    decimal: str | None = option(
+        None, one_of(".", ","), ".|,", "Decimal mark. By default, what the numbers show."
+    )
+    encoding: str = option("utf-8", text, "NAME", "Text encoding.")
+    time_format: str | None = option(
+        None, text, "FORMAT", "Spelling of times, as in %d/%m/%Y or dd/MM/yyyy."
+    )
+    drop_bad_rows: bool = option(
+        False, switch, "", "Count and leave out rows that cannot be read, instead of stopping."
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferOptions(TextOptions):
+    """Columns of the ledger"""
+
+    src: str | None = option(None, columns, "COLUMN", "Payer; bank,account is a compound key.")
+    dst: str | None = option(None, columns, "COLUMN", "Payee; may be compound too.")
+    time: str | None = option(None, text, "COLUMN", "Time of the transfer.")
+    amount: str | None = option(None, text, "COLUMN", "Amount, if there is one.")
+    currency: str | None = option(None, text, "COLUMN", "Currency, if there is one.")
+    id: str | None = option(None, text, "COLUMN", "The transfer's own id, if there is one.")
+    time_unit: str | None = option(
+        None, one_of("s", "ms", "h", "d"), "s|ms|h|d", "Unit of numeric times, counted from 1970."
+    )

@@ -1,0 +1,56 @@
+"""The links that the search sees: without mass fans, and marked where they look ordinary."""
+
+import numpy as np
+
+from latentspark.graph.adjacency import Adjacency, degree, find_slot
+from latentspark.graph.draws import below
+from latentspark.graph.kernels import inner_kernel, kernel
+from latentspark.scan.mass_fans import without_mass_fans
+from latentspark.scan.null import LinkCounts, count_links, peer_groups
+from latentspark.scan.pairs import INTRODUCED, PAYS
+
+HUB_DEGREE = 256  # to share a counterparty as busy as this is no introduction
+
+
+def prepare_links(
+    graph: Adjacency, shard: dict[str, np.ndarray], mass_fans: np.ndarray, n_ticks: int
+) -> tuple[dict[str, np.ndarray], LinkCounts]:
+    """Return a shard's `indptr`, `links` and `peers` for a `Search`, and its counts.
+
+    `shard` holds `link_indptr`, `links` and `n_partners` from `reduce_to_pairs`, and `graph` is
+    the whole graph.
+    """
+    indptr, links = without_mass_fans(shard["link_indptr"], shard["links"], mass_fans)
+    lengths = np.diff(indptr)
+    links["kind"] += INTRODUCED * _introductions(graph, links, False)
+    paid = links[np.repeat(np.arange(len(lengths)) % 2 == PAYS, lengths)]
+    peers = peer_groups(shard["n_partners"])
+    # An account known only from a mass fan is nobody's peer.
+    is_active = (lengths + shard["n_partners"]).reshape(-1, 2).any(axis=1)
+    n_by_chance = int(_introductions(graph, paid, True).sum())
+    counts = count_links(lengths, peers, is_active, paid, n_by_chance, n_ticks)
+    return {"indptr": indptr, "links": links, "peers": peers}, counts
+
+
+@kernel
+def _introductions(graph: Adjacency, links: np.ndarray, at_random: bool) -> np.ndarray:
+    """Say whether each link's payer shares a counterparty with its payee, or with a random one."""
+    shares = np.empty(len(links), np.bool_)
+    for index in range(len(links)):
+        payer, payee = np.int64(links[index]["src"]), np.int64(links[index]["dst"])
+        if at_random:
+            payee = below(len(graph.indptr) - 1, 0, payer, payee)
+        shares[index] = _share_counterparty(graph, payer, payee)
+    return shares
+
+
+@inner_kernel
+def _share_counterparty(graph: Adjacency, small: int, large: int) -> bool:
+    if degree(graph, small) > degree(graph, large):
+        small, large = large, small
+    if degree(graph, small) > HUB_DEGREE:
+        return True
+    for between in graph.neighbors[graph.indptr[small] : graph.indptr[small + 1]]:
+        if find_slot(graph, large, between) >= 0 and degree(graph, between) <= HUB_DEGREE:
+            return True
+    return False

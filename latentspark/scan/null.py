@@ -1,0 +1,144 @@
+"""The null model: how readily each account takes up new counterparties, when, and of what kind.
+
+The number of links on a side is negative binomial around the mean of the account's peers.
+The fit needs only counts, which add across shards.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, fields
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize_scalar
+from scipy.special import gammaln
+
+from latentspark.scan.pairs import INTRODUCED, IS_PAID, PAYS, REPEATED
+
+N_PEER_GROUPS = 32 * 32
+RING_SHARE = 0.02  # of a ring's links that bear a mark of ordinary dealings, beyond chance
+
+
+@dataclass(frozen=True)
+class LinkCounts:
+    """Additive statistics of links.
+
+    Attributes
+    ----------
+    sides
+        How many sides there are of each (direction, peer group, number of links).
+    by_tick, by_kind : (n_ticks,) and (4,) int64
+        The number of links in each tick of the clock, and of each kind.
+    n_by_chance
+        How many links would be INTRODUCED if their payees were drawn at random.
+    """
+
+    sides: Counter[tuple[int, int, int]]
+    by_tick: np.ndarray
+    by_kind: np.ndarray
+    n_by_chance: int
+
+    def __add__(self, other: "LinkCounts") -> "LinkCounts":
+        return LinkCounts(*(getattr(self, f.name) + getattr(other, f.name) for f in fields(self)))
+
+    @property
+    def n_links(self) -> int:
+        return int(self.by_kind.sum())
+
+    @property
+    def n_accounts(self) -> int:
+        return self.sides.total() // 2
+
+
+class Null(NamedTuple):
+    """A fitted null. The rate for the j-th link of a match on a side with n links is
+
+    r = (alpha + n - j) / (1 + alpha / mu),
+
+    the side's expected number of links given those that the match does not explain.
+
+    Attributes
+    ----------
+    log_count : (2, most links on a side) float64
+        ln(alpha + i), by direction.
+    log_scale : (2, N_PEER_GROUPS) float64
+        ln(1 + alpha / mu), by direction and peer group.
+    links_before : (n_ticks + 1,) int64
+        The number of links before each tick.
+    novelty : (4,) float64
+        ln(P(kind | ring) / P(kind | this ledger)), by kind of link.
+    """
+
+    log_count: np.ndarray
+    log_scale: np.ndarray
+    links_before: np.ndarray
+    novelty: np.ndarray
+    log_accounts: float
+    log_links: float
+
+
+def peer_groups(n_partners: np.ndarray) -> np.ndarray:
+    """Group (2 n_accounts,) sides by the doublings of their own and their twin's partners."""
+    level = np.log2(1 + n_partners).astype(np.int16).reshape(-1, 2)
+    return (32 * level + level[:, ::-1]).ravel()
+
+
+def count_links(
+    lengths: np.ndarray,
+    peers: np.ndarray,
+    is_active: np.ndarray,
+    links: np.ndarray,
+    n_by_chance: int,
+    n_ticks: int,
+) -> LinkCounts:
+    """Count the sides of a shard's active accounts, and the links that its accounts pay."""
+    keys = (lengths * N_PEER_GROUPS + peers) * 2 + np.arange(len(lengths)) % 2
+    keys, counts = np.unique(keys[np.repeat(is_active, 2)], return_counts=True)
+    sides = {
+        (key % 2, key // 2 % N_PEER_GROUPS, key // 2 // N_PEER_GROUPS): count
+        for key, count in zip(keys.tolist(), counts.tolist(), strict=True)
+    }
+    by_tick = np.bincount(links["tick"], minlength=n_ticks)
+    return LinkCounts(Counter(sides), by_tick, np.bincount(links["kind"], minlength=4), n_by_chance)
+
+
+def fit_null(counts: LinkCounts) -> Null:
+    """Fit the out and in sides separately. There must be at least one link."""
+    table = np.array([(*key, count) for key, count in sorted(counts.sides.items())])
+    log_count = np.empty((2, table[:, 2].max()))
+    log_scale = np.empty((2, N_PEER_GROUPS))
+    for direction in (PAYS, IS_PAID):
+        _, group, n_links, n_sides = table[table[:, 0] == direction].T
+        total = np.bincount(group, n_links * n_sides, N_PEER_GROUPS)
+        size = np.bincount(group, n_sides, N_PEER_GROUPS)
+        means = (total + total.sum() / size.sum()) / (size + 1)
+        shape = _fit_shape(n_links, means[group], n_sides)
+        log_count[direction] = np.log(shape + np.arange(log_count.shape[1]))
+        log_scale[direction] = np.log1p(shape / means)
+    return Null(
+        log_count,
+        log_scale,
+        links_before=np.concatenate([[0], np.cumsum(counts.by_tick)]),
+        novelty=_novelty(counts, REPEATED, 0) + _novelty(counts, INTRODUCED, counts.n_by_chance),
+        log_accounts=float(np.log(counts.n_accounts)),
+        log_links=float(np.log(counts.n_links)),
+    )
+
+
+def _fit_shape(counts: np.ndarray, means: np.ndarray, weights: np.ndarray) -> float:
+    """Return the negative binomial's maximum-likelihood shape, given its means."""
+
+    def loss(log_shape: float) -> float:
+        shape = np.exp(log_shape)
+        likelihood = gammaln(counts + shape) - gammaln(shape)
+        likelihood -= shape * np.log1p(means / shape) + counts * np.log1p(shape / means)
+        return -float(weights @ likelihood)
+
+    return float(np.exp(minimize_scalar(loss, bounds=(-4, 6), method="bounded").x))
+
+
+def _novelty(counts: LinkCounts, mark: int, n_by_chance: int) -> np.ndarray:
+    """Weigh one mark, by kind. It weighs nothing unless it is common in this ledger."""
+    is_marked = np.arange(4) & mark > 0
+    usual = (counts.by_kind[is_marked].sum() + 1) / (counts.n_links + 2)
+    in_rings = min(usual, RING_SHARE + n_by_chance / counts.n_links)
+    return np.log(np.where(is_marked, in_rings / usual, (1 - in_rings) / (1 - usual)))

@@ -1,0 +1,168 @@
+"""The scan as a sequence of passes, the same on Spark and in one process."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial, reduce
+
+import numpy as np
+import pyarrow as pa
+
+from latentspark.engine.blocks import Block
+from latentspark.engine.passes import Engine, split
+from latentspark.engine.shards import shard_graph
+from latentspark.errors import InputError
+from latentspark.graph.patches import as_matrices
+from latentspark.scan import unusual
+from latentspark.scan.findings import TIME, Findings, tabulate
+from latentspark.scan.groups import LARGEST_GROUP
+from latentspark.scan.null import LinkCounts, fit_null
+from latentspark.scan.pairs import Clock, reduce_to_pairs
+from latentspark.scan.significance import Tail, fit_tail, q_values
+from latentspark.scan.tasks import Ledger
+from latentspark.units import counted, spell_duration
+
+# The cases listed are those with a q-value up to MOST_Q, and in any event the best FEWEST_CASES.
+MOST_Q = 0.5
+FEWEST_CASES = 100
+
+
+def scan_blocks(
+    engine: Engine,
+    blocks: Sequence[Block],
+    *,
+    window: int,
+    seed: int,
+    max_cases: int | None,
+    step: Callable[[str], None] = lambda _: None,
+) -> tuple[Findings, list[str]]:
+    """Scan blocks of `src`, `dst`, `time` in microseconds and `amount`, with no self-transfers.
+
+    Returns the findings, and the accounts table as Parquet files in the engine's workspace.
+    `step` is told the name of each step as it begins.
+    """
+    step("Build the graph")
+    firsts, lasts = zip(*(block.extremes["time"] for block in blocks), strict=True)
+    clock = Clock(int(min(firsts)), int(max(lasts)), window)
+    graph, summaries = shard_graph(engine, blocks, partial(reduce_to_pairs, clock))
+    n_pairs = sum(summary.n_pair_ends for summary in summaries) // 2
+    if not any(summary.n_go_betweens for summary in summaries):
+        raise InputError(
+            f"This ledger has no graph to search: none of its {graph.n_nodes:,} accounts both "
+            "sends and receives. Check that --src and --dst name accounts in the same way, or "
+            "scan a fuller extract."
+        )
+
+    step("Fit what is ordinary")
+    mass_fans = np.concatenate([summary.mass_fans for summary in summaries])
+    ledger = Ledger(graph, clock, seed)
+    prepared = engine.map(partial(ledger.prepare_links, mass_fans), graph.shards)
+    ledger = replace(ledger, link_files=[file for file, _ in prepared])
+    counts = reduce(operator.add, (part for _, part in prepared))
+
+    step("Search for rings")
+    case_files, ring_scores, n_stopped = _search_rings(engine, ledger, counts)
+    tail = fit_tail(ring_scores)
+
+    step("Learn the motifs")
+    samples = engine.map(ledger.sample_patches, split(unusual.N_PATCHES, len(graph.shards)))
+    (model,) = engine.solve(partial(unusual.fit_motifs, seed), [np.concatenate(samples)])
+    surveyed = engine.map(partial(ledger.survey, model), graph.shards)
+    groups = unusual.distinct_groups(unusual.join_groups([found for _, found in surveyed]))
+    groups = unusual.on_ring_scale(groups, graph.n_nodes, tail)
+    floor = -float(np.log(graph.n_nodes))
+    groups = groups.take(groups.scores > max(floor, tail.median))
+
+    step("Rank the cases")
+    scores = np.sort(np.concatenate([ring_scores, groups.scores]))
+    q = q_values(scores, tail)
+    n_listed = min(max(np.count_nonzero(q <= MOST_Q), FEWEST_CASES), max_cases or len(q), len(q))
+    least_score = scores[-n_listed] if n_listed else np.inf
+    described = engine.map(partial(ledger.describe, case_files, groups, least_score), graph.shards)
+    cases = [case for part in described for case in part]
+    list_accounts = partial(
+        ledger.list_accounts, case_files, groups, [file for file, _ in surveyed], floor
+    )
+    findings = Findings(
+        *tabulate(cases, lambda score: q[np.searchsorted(scores, score)], n_listed),
+        mass_fans=_mass_fan_table(mass_fans, graph.ids()),
+        motifs=_motif_table(model),
+        metrics={
+            "transfers": sum(block.n_edges for block in blocks),
+            "accounts": graph.n_nodes,
+            "pairs": n_pairs,
+            "links": counts.n_links,
+            "candidates": len(scores),
+            "cases": int(n_listed),
+            "cases_under_q_0.1": int(np.count_nonzero(q < 0.1)),
+            "tail_scale": tail.scale,
+            "patch_error": model.patch_error,
+            "partitions": len(graph.shards),
+        },
+        cut_short={
+            "mass_fans": len(mass_fans),
+            "rings_at_growth_limit": n_stopped,
+            "groups_at_size_limit": int(np.count_nonzero(groups.members[:, LARGEST_GROUP - 1] >= 0)),
+        },
+        notes=_cautions(clock, len(ring_scores), tail),
+    )
+    return findings, engine.map(list_accounts, graph.shards)
+
+
+def _search_rings(
+    engine: Engine, ledger: Ledger, counts: LinkCounts
+) -> tuple[list[str], np.ndarray, int]:
+    """Return the files of all candidate rings, their scores, and how many hit the growth limit."""
+    if counts.n_links < 2:
+        return [], np.empty(0), 0
+    null, shards = fit_null(counts), ledger.graph.shards
+    seed_files = engine.map(partial(ledger.find_seeds, null), shards)
+    grown = engine.map(partial(ledger.grow_seeds, null, seed_files), shards)
+    formed = engine.map(partial(ledger.form_cases, null, [file for file, _ in grown]), shards)
+    scores = np.concatenate([part for _, part in formed])
+    return [file for file, _ in formed], scores, sum(n_stopped for _, n_stopped in grown)
+
+
+def _mass_fan_table(fans: np.ndarray, ids: pa.Array) -> pa.Table:
+    fans = fans[np.argsort(-fans["n_links"], kind="stable")]
+    return pa.table(
+        {
+            "account": ids.take(fans["side"] // 2).cast(pa.string()),
+            "direction": pa.array(["out", "in"]).take(fans["side"] % 2),
+            "first_time": pa.array(fans["first"], TIME),
+            "last_time": pa.array(fans["last"], TIME),
+            "n_counterparties": fans["n_links"],
+        }
+    )
+
+
+def _motif_table(model: unusual.MotifModel) -> pa.Table:
+    patterns = as_matrices(model.dictionary.motifs, unusual.K)
+    return pa.table(
+        {
+            "motif": np.arange(1, len(patterns) + 1, dtype=np.int32),
+            "dominance": model.dictionary.dominance,
+            "pattern": [pattern.ravel() for pattern in patterns],
+        }
+    )
+
+
+def _cautions(clock: Clock, n_candidates: int, tail: Tail) -> list[str]:
+    """Say where this ledger strains what the scores and q-values assume."""
+    notes = []
+    if (history := clock.last - clock.first) < 2 * clock.window:
+        notes.append(
+            f"The ledger covers {spell_duration(history)}, less than twice the window, so many "
+            "regular counterparties look new. More history or a shorter --window ranks better."
+        )
+    if n_candidates < 200:
+        notes.append(
+            f"The search found only {counted(n_candidates, 'candidate')}, too few to learn what "
+            "is ordinary from. Go by the order of the cases, not by their q-values."
+        )
+    elif tail.scale > 5:
+        notes.append(
+            "Ordinary traffic in this ledger often comes in bursts that look like rings. Expect "
+            "more harmless cases than the q-values say."
+        )
+    return notes

@@ -1,0 +1,135 @@
+"""What one task does in each pass of the scan: map the arrays, call the mathematics, save."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+
+from latentspark.engine.shards import ShardedGraph
+from latentspark.graph.adjacency import Adjacency
+from latentspark.scan import unusual
+from latentspark.scan.cases import form_cases, overlap_groups, score_members, select
+from latentspark.scan.findings import Case, describe_groups, describe_rings
+from latentspark.scan.groups import Ties
+from latentspark.scan.growth import GROWTH_LIMIT, grow
+from latentspark.scan.links import prepare_links
+from latentspark.scan.null import LinkCounts, Null
+from latentspark.scan.pairs import ACTIVITY, Clock
+from latentspark.scan.score import Matches, Search
+from latentspark.scan.seeds import find_seeds, leading_seeds
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """A ledger's shards. Each method is one pass, and takes a shard's number last."""
+
+    graph: ShardedGraph
+    clock: Clock
+    seed: int
+    link_files: list[str] = field(default_factory=list)
+
+    def _ties(self) -> Ties:
+        *graph, established = self.graph.map([*Adjacency._fields, "established"]).values()
+        return Ties(Adjacency(*graph), established)
+
+    def _search(self, null: Null) -> Search:
+        arrays = self.graph.work.map(self.link_files, ["indptr", "links", "peers"])
+        used = np.zeros(len(arrays["peers"]), np.int32)
+        return Search(**arrays, null=null, window=self.clock.window, used=used)
+
+    def _matches(self, files: list[str]) -> Matches:
+        return Matches(**self.graph.work.map(files, Matches._fields))
+
+    def prepare_links(self, mass_fans: np.ndarray, shard: int) -> tuple[str, LinkCounts]:
+        work = self.graph.work
+        own = work.load(self.graph.files[shard], ["link_indptr", "links", "n_partners"])
+        arrays, counts = prepare_links(self._ties().graph, own, mass_fans, self.clock.n_ticks)
+        return work.save(arrays), counts
+
+    def find_seeds(self, null: Null, shard: int) -> str:
+        search, accounts = self._search(null), self.graph.ranges[shard]
+        seeds = find_seeds(search, accounts.start, accounts.stop)
+        leading = np.flatnonzero(leading_seeds(seeds, len(search.links)))
+        return self.graph.work.save(select(seeds, leading)._asdict())
+
+    def grow_seeds(self, null: Null, seed_files: list[str], shard: int) -> tuple[str, int]:
+        """Grow a share of the leading seeds, and count those that reach the limit."""
+        search, seeds = self._search(null), self._matches(seed_files)
+        leading = np.flatnonzero(leading_seeds(seeds, len(search.links)))
+        matches = grow(search, select(seeds, np.array_split(leading, len(seed_files))[shard]))
+        n_stopped = np.count_nonzero(np.diff(matches.indptr) >= GROWTH_LIMIT)
+        return self.graph.work.save(matches._asdict()), int(n_stopped)
+
+    def form_cases(self, null: Null, match_files: list[str], shard: int) -> tuple[str, np.ndarray]:
+        """Form the cases of a share of the overlap groups, and return their scores."""
+        search, matches = self._search(null), self._matches(match_files)
+        is_own = overlap_groups(matches, len(search.links)) % len(match_files) == shard
+        cases = form_cases(search, select(matches, np.flatnonzero(is_own)))
+        accounts, scores = score_members(search, cases)
+        arrays = {**cases._asdict(), "members": accounts, "member_scores": scores}
+        return self.graph.work.save(arrays), cases.scores
+
+    def sample_patches(self, walkers: range) -> np.ndarray:
+        return unusual.sample_patches(self._ties().graph, walkers, self.clock.window, self.seed)
+
+    def survey(self, model: unusual.MotifModel, shard: int) -> tuple[str, unusual.Unusual]:
+        features, groups = unusual.survey_accounts(
+            self._ties(), self.graph.ranges[shard], model, self.clock.window, self.seed
+        )
+        return self.graph.work.save({"features": features}), groups
+
+    def describe(
+        self, case_files: list[str], groups: unusual.Unusual, least_score: float, shard: int
+    ) -> list[Case]:
+        """Describe a share of the rings and groups that score at least `least_score`."""
+        graph, ids, history = self.graph, self.graph.ids(), self.clock.last - self.clock.first
+        cases = []
+        if case_files:
+            rings = Matches(**graph.work.load(case_files[shard], Matches._fields))
+            rings = select(rings, np.flatnonzero(rings.scores >= least_score))
+            links = graph.work.map(self.link_files, ["links"])["links"]
+            sides = graph.map(["link_indptr"])["link_indptr"]
+            cases += describe_rings(
+                rings, links, ids, lambda side: int(sides[side + 1] - sides[side]), history
+            )
+        chosen = np.flatnonzero(groups.scores >= least_score)[shard :: len(graph.shards)]
+        if len(chosen):
+            times = graph.map(["time_indptr", "times"]).values()
+            cases += describe_groups(groups.take(chosen), self._ties(), ids, *times, self.clock.window)
+        return cases
+
+    def list_accounts(
+        self,
+        case_files: list[str],
+        groups: unusual.Unusual,
+        feature_files: list[str],
+        floor: float,
+        shard: int,
+    ) -> str:
+        """Write a shard's rows of the accounts table, as Parquet.
+
+        An account has its best score in any case, or `floor` if that is more. Accounts in no
+        case follow, in the order of their number of links.
+        """
+        work, accounts = self.graph.work, self.graph.ranges[shard]
+        n_links = np.diff(work.load(self.link_files[shard], ["indptr"])["indptr"]).reshape(-1, 2)
+        scores = floor - 1 / (1 + n_links.sum(axis=1))
+        claims = [(groups.members.ravel(), np.repeat(groups.scores, groups.members.shape[1]))]
+        if case_files:
+            claims.append(tuple(work.map(case_files, ["members", "member_scores"]).values()))
+        for members, values in claims:
+            own = (accounts.start <= members) & (members < accounts.stop)
+            np.maximum.at(scores, members[own] - accounts.start, np.maximum(values[own], floor))
+        features = work.load(feature_files[shard])["features"]
+        table = pa.table(
+            {
+                "account": self.graph.ids()[accounts.start : accounts.stop],
+                "score": scores,
+                **work.load(self.graph.files[shard], ACTIVITY),
+                "n_new_payees": n_links[:, 0],
+                "n_new_payers": n_links[:, 1],
+                "motif_error": features[:, 0],
+                **{f"motif_{motif}": features[:, motif] for motif in range(1, features.shape[1])},
+            }
+        )
+        return work.save_table(table.to_reader())

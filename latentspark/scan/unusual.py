@@ -1,0 +1,159 @@
+"""Latent motifs in the scan: each account's use of them, and the groups they cannot rebuild."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from latentspark.graph.adjacency import Adjacency, offsets, run_starts, take_lists
+from latentspark.graph.patches import chord_entries, pack_patches, unpack_patches
+from latentspark.graph.walks import Walks, sample_paths, uniform_starts
+from latentspark.motifs import Dictionary, code_packed, code_patches, learn_dictionary
+from latentspark.scan.groups import LARGEST_GROUP, Groups, Ties, grow_groups, tie_slots
+from latentspark.scan.significance import Tail, fit_tail
+
+K = 6  # accounts in a patch
+RANK = 12
+N_PATCHES = 20_000  # half to learn from, half to measure the fit
+MOST_WALKS = 16  # from one account, which takes one for each counterparty up to this
+RARE = 0.95  # a patch seeds a group if its error is above this quantile
+_CHORDS = chord_entries(K)
+_BATCH = 8192  # accounts at a time, so that their walks stay in the processor's cache
+
+
+class MotifModel(NamedTuple):
+    """A ledger's dictionary, with its held-out relative error and the chord error that is rare."""
+
+    dictionary: Dictionary
+    patch_error: float
+    rare_error: float
+
+
+class Unusual(NamedTuple):
+    """Groups, and the (n_groups,) share of their chords that the motifs leave unexplained."""
+
+    members: np.ndarray
+    periods: np.ndarray
+    scores: np.ndarray
+    unexplained: np.ndarray
+
+    def take(self, chosen: np.ndarray) -> "Unusual":
+        return Unusual(*(field[chosen] for field in self))
+
+
+def sample_patches(graph: Adjacency, walkers: range, window: int, seed: int) -> np.ndarray:
+    """Return the packed patches of some of the N_PATCHES walks from uniformly drawn accounts."""
+    streams = -1 - np.arange(walkers.start, walkers.stop)  # apart from the accounts' own walks
+    starts = uniform_starts(len(graph.indptr) - 1, streams, seed)
+    return pack_patches(graph, sample_paths(graph, starts, streams, K, window, seed))
+
+
+def fit_motifs(seed: int, packed: np.ndarray, device: str) -> MotifModel:
+    """Learn the dictionary on half of the patches, and see how it rebuilds the other half."""
+    patches = unpack_patches(packed, K)
+    dictionary = learn_dictionary(patches[::2], rank=RANK, seed=seed, device=device)
+    held_out = code_patches(patches[1::2], dictionary)
+    rare_error = float(np.quantile(held_out.squared_error(_CHORDS), RARE))
+    return MotifModel(dictionary, held_out.relative_error(), rare_error)
+
+
+def _own_walks(
+    graph: Adjacency, nodes: np.ndarray, accounts: np.ndarray, window: int, seed: int
+) -> tuple[Walks, np.ndarray]:
+    """Walk from nodes, on their accounts' streams; return the walks and each node's bounds."""
+    bounds = offsets(np.minimum(graph.indptr[nodes + 1] - graph.indptr[nodes], MOST_WALKS))
+    counts = np.diff(bounds)
+    streams = np.repeat(accounts * MOST_WALKS - bounds[:-1], counts) + np.arange(bounds[-1])
+    return sample_paths(graph, np.repeat(nodes, counts), streams, K, window, seed), bounds
+
+
+def survey_accounts(
+    ties: Ties, accounts: range, model: MotifModel, window: int, seed: int
+) -> tuple[np.ndarray, Unusual]:
+    """Code the walks from some accounts, and grow a group from each one's worst, if it is rare.
+
+    Returns
+    -------
+    features : (n_accounts, 1 + RANK) float32
+        The mean squared error of the account's patches, then its mean code for each motif.
+    groups
+    """
+    features, found = [], []
+    for start in range(accounts.start, accounts.stop, _BATCH):
+        batch = np.arange(start, min(start + _BATCH, accounts.stop))
+        walks, bounds = _own_walks(ties.graph, batch, batch, window, seed)
+        coded, which = code_packed(pack_patches(ties.graph, walks), K, model.dictionary)
+        counts = np.diff(bounds)
+        mean = csr_array((np.repeat(np.float32(1 / counts), counts), which, bounds))
+        features.append(mean @ np.column_stack([coded.squared_error(), coded.codes]))
+
+        has_chord = coded.patches[:, _CHORDS].any(axis=1)
+        errors = (coded.squared_error(_CHORDS) * has_chord)[which]
+        worst = np.repeat(np.maximum.reduceat(errors, bounds[:-1]), counts)
+        rare = np.flatnonzero((errors == worst) & (errors > model.rare_error))
+        rare = rare[run_starts(walks.nodes[rare, 0])]
+        groups = grow_groups(ties, Walks(walks.nodes[rare], walks.periods[rare]))
+        groups = Groups(*(field[groups.scores > 0] for field in groups))
+        unexplained = _unexplained(ties, groups, model.dictionary, seed)
+        found.append(Unusual(*groups[:2], groups.scores * unexplained, unexplained))
+    return np.concatenate(features), join_groups(found)
+
+
+def _unexplained(ties: Ties, groups: Groups, dictionary: Dictionary, seed: int) -> np.ndarray:
+    """Walk inside each group, on its ties alone, and see how much of its chords is rebuilt."""
+    group, one, other, slots = tie_slots(ties, groups).T
+    apart = Adjacency(  # every group's own copy of its accounts
+        offsets(np.bincount(group * LARGEST_GROUP + one, minlength=groups.members.size)),
+        (group * LARGEST_GROUP + other).astype(np.int32),
+        ties.graph.arcs[slots],
+        np.zeros((len(slots), 2), np.int64),
+    )
+    nodes = np.flatnonzero(groups.members >= 0)
+    walks, _ = _own_walks(apart, nodes, groups.members.ravel()[nodes].astype(np.int64), 0, seed)
+    coded, which = code_packed(pack_patches(apart, walks), K, dictionary)
+    owner, n_groups = walks.nodes[:, 0] // LARGEST_GROUP, len(groups.scores)
+    error = np.bincount(owner, coded.squared_error(_CHORDS)[which], n_groups)
+    chords = np.bincount(owner, coded.patches[:, _CHORDS].sum(axis=1)[which], n_groups)
+    return np.where(chords > 0, np.minimum(error / np.maximum(chords, 1), 1), 0)
+
+
+def join_groups(parts: list[Unusual]) -> Unusual:
+    return Unusual(*(np.concatenate(field) for field in zip(*parts, strict=True)))
+
+
+def distinct_groups(groups: Unusual) -> Unusual:
+    """Keep groups best first, but none that has two accounts in common with one already kept."""
+    order = np.argsort(-groups.scores, kind="stable")
+    homes: dict[int, list[int]] = {}
+    kept = []
+    for index, row in zip(order.tolist(), groups.members[order].tolist(), strict=True):
+        members = [account for account in row if account >= 0]
+        met = [home for account in members for home in homes.get(account, ())]
+        if len(met) == len(set(met)):
+            kept.append(index)
+            for account in members:
+                homes.setdefault(account, []).append(index)
+    return groups.take(np.array(kept, np.int64))
+
+
+def on_ring_scale(groups: Unusual, n_accounts: int, rings: Tail) -> Unusual:
+    """Give each group the score of a ring that ordinary traffic would match as seldom.
+
+    The groups have a tail of their own. A kind of group is ordinary only if there is about one
+    for every hundred accounts, so a shorter list is filled up with zeros.
+    """
+    padded = np.pad(groups.scores, (0, max(0, max(n_accounts // 100, 20) - len(groups.scores))))
+    log_expected = fit_tail(padded, scales=(4.0, 8.0)).expected(groups.scores)
+    # Twenty times the expected count: a few ordinary groups must not crowd out marginal rings.
+    return groups._replace(scores=rings.score_at(log_expected + np.log(20)))
+
+
+def busiest_period(
+    time_indptr: np.ndarray, times: np.ndarray, slots: np.ndarray, window: int
+) -> tuple[int, int]:
+    """Return the first and last time in the latest window with most transfers on some slots."""
+    moments = np.sort(times[take_lists(time_indptr, slots)[1]])
+    ends = np.searchsorted(moments, moments + window, side="right")
+    counts = ends - np.arange(len(moments))
+    start = np.flatnonzero(counts == counts.max())[-1]
+    return int(moments[start]), int(moments[ends[start] - 1])

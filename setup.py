@@ -1,0 +1,46 @@
+"""Packaging. The version is read from the package, so that it is written once."""
+
+import re
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+HERE = Path(__file__).parent
+VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "latentspark/__init__.py").read_text())[0]
+
+setup(
+    name="latentspark",
+    version=VERSION,
+    description="Spark jobs that find the few hidden structures behind huge graphs",
+    long_description=(HERE / "README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    python_requires=">=3.11",
+    packages=find_packages(include=["latentspark", "latentspark.*"]),
+    package_data={"latentspark": ["py.typed", "*/templates/*"]},
+    entry_points={"console_scripts": ["latentspark = latentspark.cli:main"]},
+    install_requires=[
+        "pyspark>=4.0.1,<=4.2.0",  # the versions that Delta 4.4 is built for
+        "delta-spark>=4.4.1,<5",
+        "graphframes-py>=0.12.3,<0.13",
+        "duckdb>=1.4",
+        "jinja2>=3.1",
+        "numba>=0.61",
+        "numpy>=2.0",
+        "pandas>=2.2",
+        "pyarrow>=18",
+        "rich>=13",
+        "scipy>=1.13",
+        "torch>=2.4",
+    ],
+    extras_require={
+        "dev": [
+            "pyspark[connect]>=4.1.4,<4.2",
+            "import-linter>=2.1",
+            "mypy>=1.13",
+            "pytest>=8",
+            "ruff>=0.8",
+            "scikit-learn>=1.5",
+        ],
+        "benchmarks": ["scikit-learn>=1.5", "snapml>=1.16"],
+    },
+)
