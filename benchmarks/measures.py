@@ -52,16 +52,6 @@ def count_true_cases(evidence: pd.DataFrame, truth: pd.DataFrame) -> int:
     return int((evidence.id.isin(truth.id).groupby(evidence.case_id).mean() >= 0.5).sum())
 
 
-def match_rings(evidence: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
-    """Give each ring the name of a case that holds half of it and is half ring, or NaN."""
-    rings = truth.groupby("ring").agg(typology=("typology", "first"), size=("id", "size"))
-    shared = evidence.merge(truth[["id", "ring"]]).groupby(["ring", "case_id", "typology"]).size()
-    shared = shared.rename("shared").reset_index()
-    holds_half = 2 * shared.shared >= shared.ring.map(rings["size"])
-    is_half = 2 * shared.shared >= shared.case_id.map(evidence.case_id.value_counts())
-    return rings.assign(named=shared[holds_half & is_half].groupby("ring").typology.first())
-
-
 def add_transfers(transfers: pd.DataFrame, extra: pd.DataFrame) -> pd.DataFrame:
     """Append transfers under new ids."""
     ids = transfers.id.max() + 1 + np.arange(len(extra))

@@ -13,6 +13,7 @@ from scipy.sparse.csgraph import connected_components
 
 from benchmarks import measures
 from latentspark.datasets import make_bank
+from latentspark.datasets.truth import match_rings
 
 RINGS_AT_A_TIME = 24
 
@@ -40,7 +41,7 @@ def laid_rings(data: Path, seed: int) -> pd.DataFrame:
     for batch in np.array_split(numbers, -(-len(numbers) // RINGS_AT_A_TIME)):
         ledger, laid = measures.lay_rings(background, rings[rings.ring.isin(batch)], random)
         evidence = measures.top_evidence(measures.scan(ledger)[0], ledger)
-        outcomes.append(measures.match_rings(evidence, laid))
+        outcomes.append(match_rings(evidence, laid))
     return pd.concat(outcomes)
 
 
@@ -91,7 +92,7 @@ def main(data: Path) -> None:
     for seed in range(10):
         bank = make_bank(n_cliques=0, seed=seed)
         evidence = measures.top_evidence(measures.scan(bank.transfers)[0], bank.transfers)
-        outcomes.append(measures.match_rings(evidence, bank.truth))
+        outcomes.append(match_rings(evidence, bank.truth))
     print(summarize(pd.concat(outcomes)).round(3))
 
 

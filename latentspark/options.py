@@ -3,6 +3,7 @@
 import difflib
 import operator
 import os
+import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
@@ -78,6 +79,27 @@ def one_of(*choices: str) -> Reader:
 def option(default: Any, read: Reader, placeholder: str, about: str) -> Any:
     """Declare an option: its default, its reader, and what `--help` shows."""
     return field(default=default, metadata={"read": read, "metavar": placeholder, "help": about})
+
+
+def without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Return options fit to be stored. Any Spark setting may be a key, so only their names are."""
+    stored = {}
+    for name, value in options.items():
+        if isinstance(value, Mapping):
+            value = sorted(value)
+        elif isinstance(value, str):
+            value = public_address(value)
+        elif hasattr(value, "columns"):
+            value = "a DataFrame"
+        stored[name] = value
+    return stored
+
+
+def public_address(location: str) -> str:
+    """Take the password, query and token out of an address. Other text is returned as it is."""
+    if "://" not in location:
+        return location
+    return re.sub(r"(?<=://)[^/@]*:[^@]*@|[?;]\w+=.*", "", location)
 
 
 def flag(name: str) -> str:

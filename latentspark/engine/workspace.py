@@ -67,7 +67,7 @@ class Workspace:
         all tasks there then share its pages. An array whose name ends in "indptr" holds the
         boundaries of lists, which are shifted so that they run on from shard to shard.
         """
-        folder = self._cache() / hashlib.sha256("".join(files).encode()).hexdigest()[:32]
+        folder = self.local_folder() / hashlib.sha256("".join(files).encode()).hexdigest()[:32]
         folder.mkdir(exist_ok=True)
         arrays = {}
         for name in names:
@@ -79,7 +79,8 @@ class Workspace:
             arrays[name] = np.asarray(np.load(target, mmap_mode="c"))
         return arrays
 
-    def _cache(self) -> Path:
+    def local_folder(self) -> Path:
+        """Return this workspace's private folder on the disk of the machine that asks."""
         if self.on_one_machine and (path := local_path(self.location)):
             return Path(path)
         # Spark removes an executor's local folders when the executor ends.

@@ -90,6 +90,8 @@ def scan_blocks(
         metrics={
             "transfers": sum(block.n_edges for block in blocks),
             "accounts": graph.n_nodes,
+            "first_time": pa.scalar(clock.first, TIME).as_py().isoformat(),
+            "last_time": pa.scalar(clock.last, TIME).as_py().isoformat(),
             "pairs": n_pairs,
             "links": counts.n_links,
             "candidates": len(scores),

@@ -1,0 +1,3 @@
+from latentspark.cli import main
+
+main()

@@ -1,0 +1,124 @@
+"""The `latentspark` command: options in, one job called, its result written."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from importlib import import_module
+from typing import NoReturn
+
+from latentspark import __version__
+from latentspark.errors import InputError
+from latentspark.options import RunOptions, flag, settings, switch
+from latentspark.scan.options import ScanOptions
+
+
+@dataclass(frozen=True)
+class Command:
+    """A job. `function` and `summary` are "module:name", imported only when the job runs."""
+
+    about: str
+    options: type[RunOptions]
+    function: str
+    summary: str
+    input: str | None = None
+    default_out: str | None = None
+
+
+COMMANDS = {
+    "demo": Command(
+        "Scan a generated bank with planted rings, and say how many were found.",
+        RunOptions,
+        "latentspark.demo:run_demo",
+        "latentspark.demo:print_summary",
+        default_out="latentspark-demo",
+    ),
+    "scan": Command(
+        "Rank the suspicious rings in a ledger, with evidence.",
+        ScanOptions,
+        "latentspark.scan.job:scan_transfers",
+        "latentspark.scan.summary:print_summary",
+        input="the ledger: CSV, TSV, Parquet, JSON Lines, a Delta path or a catalog table",
+    ),
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="latentspark",
+        description="Spark jobs that find the few hidden structures behind huge graphs.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=f"latentspark {__version__}")
+    jobs = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in COMMANDS.items():
+        job = jobs.add_parser(
+            name,
+            help=command.about,
+            description=command.about,
+            usage=f"latentspark {name}{' INPUT --out DIR' if command.input else ''} [options]",
+            prog=f"latentspark {name}",
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,
+        )
+        if command.input:
+            job.add_argument("input", metavar="INPUT", help=command.input)
+        _add_options(job, command.options)
+    return parser
+
+
+def _add_options(parser: argparse.ArgumentParser, declaration: type[RunOptions]) -> None:
+    """Add the declared options, under the docstring of the class that declares each."""
+    declared = {option.name: option for option in fields(declaration)}
+    for owner in declaration.__mro__[:-1]:
+        group = parser.add_argument_group(owner.__doc__)
+        for name in owner.__annotations__:
+            about, default = declared[name].metadata, declared[name].default
+            text = about["help"].replace("%", "%%")
+            if about["read"] is switch:
+                group.add_argument(flag(name), action="store_true", help=text)
+            else:
+                group.add_argument(
+                    flag(name),
+                    action="append" if about["read"] is settings else "store",
+                    metavar=about["metavar"],
+                    help=text if default is None else f"{text} Default: {default}.",
+                )
+
+
+def _run(arguments: Sequence[str] | None) -> None:
+    given = vars(_parser().parse_args(arguments))
+    command = COMMANDS[given.pop("command")]
+    inputs = [given.pop("input")] if command.input else []
+    options = command.options.resolve(given)
+    if (out := options.out or command.default_out) is None:
+        raise InputError("There is nowhere to write the result. Give --out DIR.")
+    # Those of pyspark about pandas, for example, are nothing that a user of the command can mend.
+    warnings.simplefilter("ignore", FutureWarning)
+    job, summary = (
+        getattr(import_module(module), name)
+        for module, name in (target.split(":") for target in (command.function, command.summary))
+    )
+    result = job(*inputs, **(given | {"out": out}))
+    if not options.quiet:
+        summary(result)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. Bad input or options exit with status 2; any other failure with 1.
+
+    Success returns, since Databricks takes even `sys.exit(0)` for a failure.
+    """
+    try:
+        _run(arguments)
+    except InputError as error:
+        print(f"latentspark: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit("latentspark: interrupted.")

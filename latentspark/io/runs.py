@@ -1,0 +1,97 @@
+"""What every job does around its own work: check, start Spark, record, write."""
+
+import inspect
+import textwrap
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from pyspark.sql import DataFrame
+
+from latentspark import __version__
+from latentspark.engine.progress import Steps
+from latentspark.engine.session import require_delta, start_session
+from latentspark.engine.spark import SparkEngine, open_engine
+from latentspark.io.folder import ResultFolder
+from latentspark.io.result import FORMAT_VERSION, WRITE_STEP, Result
+from latentspark.io.tables import may_be_delta, session_of
+from latentspark.options import RunOptions, without_secrets
+
+Options = TypeVar("Options", bound=RunOptions)
+Function = TypeVar("Function", bound=Callable[..., Result])
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a job hands back. Its tables must not depend on the workspace any more."""
+
+    tables: dict[str, DataFrame]
+    report: str
+    inputs: dict[str, Any]
+    metrics: dict[str, Any]
+    rows_dropped: dict[str, int] = field(default_factory=dict)
+    cut_short: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def run_job(
+    name: str,
+    job: Callable[[Any, SparkEngine, Options, Steps], Outcome],
+    data: Any,
+    options: Options,
+) -> Result:
+    """Run a job on its input. All that can be refused without it is refused first."""
+    started = datetime.now(UTC)
+    if options.out:
+        ResultFolder(options.out).check()
+    given = {declared.name: getattr(options, declared.name) for declared in fields(options)}
+    side_tables = [given[f.name] for f in fields(options) if f.metadata["metavar"] == "FILE"]
+    with Steps(quiet=options.quiet) as step:
+        step("Start Spark", spinner=False)
+        needs_delta = options.format == "delta" or any(map(may_be_delta, [data, *side_tables]))
+        spark = session_of(data) or start_session(
+            master=options.master, conf=options.conf, delta=needs_delta
+        )
+        if options.format == "delta":
+            require_delta(spark)
+        with open_engine(spark, options) as engine:
+            outcome = job(data, engine, options, step)
+        record = {
+            "format_version": FORMAT_VERSION,
+            "job": name,
+            "version": __version__,
+            "spark_version": spark.version,
+            "started": started.isoformat(timespec="seconds"),
+            "inputs": outcome.inputs,
+            "options": without_secrets(given),
+            "devices": engine.devices_used,
+            "metrics": outcome.metrics,
+            "rows_dropped": outcome.rows_dropped,
+            "cut_short": outcome.cut_short,
+            "notes": outcome.notes,
+            "seconds": step.seconds,
+        }
+        result = Result(outcome.tables, outcome.report, record)
+        if options.out:
+            step(WRITE_STEP)
+            result.write(options.out)
+    return result
+
+
+def takes_options(declaration: type[RunOptions]) -> Callable[[Function], Function]:
+    """Show a job function's `**options` by name, in its signature and its docstring."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        data, _ = signature.parameters.values()
+        declared = fields(declaration)[::-1]
+        keyword = inspect.Parameter.KEYWORD_ONLY
+        named = [inspect.Parameter(f.name, keyword, default=f.default) for f in declared]
+        function.__signature__ = signature.replace(parameters=[data, *named])  # type: ignore[attr-defined]
+        entries = (f"{f.name}\n{textwrap.indent(f.metadata['help'], '    ')}" for f in declared)
+        heading = "\n\nOther Parameters\n----------------\n"
+        function.__doc__ = (inspect.getdoc(function) or "") + heading + "\n".join(entries)
+        return function
+
+    return decorate

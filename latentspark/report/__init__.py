@@ -1,0 +1,1 @@
+"""The report page: its frame and style, escaping, and the figures that jobs share."""
