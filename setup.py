@@ -35,7 +35,7 @@ setup(
     extras_require={
         "dev": [
             "pyspark[connect]>=4.1.4,<4.2",
-            "import-linter>=2.1",
+            "import-linter>=2.18",
             "mypy>=1.13",
             "pytest>=8",
             "ruff>=0.8",

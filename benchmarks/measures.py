@@ -17,7 +17,9 @@ from latentspark.scan.findings import Findings
 def read_ledger(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Read the transfers and the truth of one of the public ledgers."""
     parquet = folder / "transfers.parquet"
-    transfers = pd.read_parquet(parquet) if parquet.exists() else pd.read_csv(folder / "transfers.csv")
+    transfers = (
+        pd.read_parquet(parquet) if parquet.exists() else pd.read_csv(folder / "transfers.csv")
+    )
     transfers["time"] = pd.to_datetime(transfers.time).astype("datetime64[us]")
     return transfers, pd.read_csv(folder / "truth.csv")
 
@@ -83,7 +85,9 @@ def with_bonus_runs(
     runs = []
     for _ in range(n_runs):
         payer, *payees = random.choice(accounts, size + 1, replace=False)
-        runs.append(pd.DataFrame({"src": payer, "dst": payees, "time": random.choice(transfers.time)}))
+        runs.append(
+            pd.DataFrame({"src": payer, "dst": payees, "time": random.choice(transfers.time)})
+        )
     return add_transfers(transfers, pd.concat(runs))
 
 

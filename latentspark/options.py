@@ -44,8 +44,8 @@ def settings(value: Any) -> dict[str, str]:
         pairs = [text(item).split("=", 1) for item in (value if type(value) is list else [value])]
         if any(len(pair) != 2 for pair in pairs):
             raise ValueError("KEY=VALUE")
-        return {key: setting for key, setting in pairs}
-    flat = {}
+        return dict(pairs)
+    flat: dict[str, str] = {}
     for key, setting in value.items():
         if isinstance(setting, Mapping):
             flat |= {f"{key}.{rest}": inner for rest, inner in settings(setting).items()}

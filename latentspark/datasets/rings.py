@@ -18,7 +18,7 @@ TYPOLOGIES = (
 
 def ring_links(typology: str, random: np.random.Generator) -> np.ndarray:
     """Draw a ring as (n_links, 2) payers and payees, numbered from 0 and in time order."""
-    many, few, some = int(random.integers(7, 14)), *random.integers(3, 6, 2).tolist()
+    many, few, some = (int(random.integers(*limits)) for limits in ((7, 14), (3, 6), (3, 6)))
     widths = {
         "fan-out": [1, many],
         "fan-in": [many, 1],

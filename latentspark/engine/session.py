@@ -8,11 +8,12 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, cast
 
 import pyspark
 from pyspark.sql import SparkSession
 
+import latentspark
 from latentspark.errors import InputError
 
 _DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
@@ -114,7 +115,11 @@ def _local_defaults() -> dict[str, str]:
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with suppress(OSError, ValueError):  # a container's limit, where there is one
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return {
+    homes = [Path(module.__file__ or "").parents[1] for module in (latentspark, pyspark)]
+    workers = {"spark.executorEnv.PYTHONPATH": os.pathsep.join(map(str, homes))}
+    if all(home.is_dir() for home in homes):
+        workers["spark.python.daemon.module"] = "latentspark.engine.daemon"
+    return workers | {
         # A quarter: the arrays live in the Python workers and the page cache, not in the JVM.
         "spark.driver.memory": f"{min(max(memory // 4, _GIB), 16 * _GIB) >> 20}m",
         "spark.driver.host": "127.0.0.1",
@@ -188,7 +193,7 @@ def is_local(spark: SparkSession) -> bool:
 
 def is_on_this_machine(spark: SparkSession) -> bool:
     """Say whether every task shares this process's disks."""
-    if is_connect(spark) and spark.client.host not in ("localhost", "127.0.0.1"):
+    if is_connect(spark) and cast(Any, spark).client.host not in ("localhost", "127.0.0.1"):
         return False
     return (spark.conf.get("spark.master", None) or "").startswith("local")
 
@@ -197,7 +202,9 @@ def require_delta(spark: SparkSession) -> None:
     """Refuse early if a session cannot read and write Delta tables."""
     is_managed = is_connect(spark) or "DATABRICKS_RUNTIME_VERSION" in os.environ
     if not is_managed and "Delta" not in (spark.conf.get("spark.sql.extensions", None) or ""):
-        settings = " ".join(f"--conf {key}={value}" for key, value in _libraries(True, False).items())
+        settings = " ".join(
+            f"--conf {key}={value}" for key, value in _libraries(True, False).items()
+        )
         raise InputError(
             "This Spark session was started without Delta. Start it with "
             f"latentspark.start_session(delta=True), or give spark-submit: {settings}"

@@ -90,7 +90,9 @@ def _number(
     chunks = []
     for start, stop in pairwise(offsets(np.array([block.n_ids for block in blocks]))):
         find = partial(bisect_left, all_ids, lo=start, hi=stop, key=pa.LargeStringScalar.as_py)
-        chunks.append(all_ids[start if low is None else find(low) : stop if high is None else find(high)])
+        chunks.append(
+            all_ids[start if low is None else find(low) : stop if high is None else find(high)]
+        )
     ids, places = rank_ids(chunks)
     bounds = pairwise(offsets(np.array([len(chunk) for chunk in chunks])))
     by_block = {f"{index}/places": places[start:stop] for index, (start, stop) in enumerate(bounds)}
@@ -103,7 +105,9 @@ def _route(
     """Save a block's edges, numbered and seen from both ends, in one piece for each shard."""
     index, block = task
     places = [work.load(file, [f"{index}/places"])[f"{index}/places"] for file in id_files]
-    numbers = np.concatenate([part + nodes.start for part, nodes in zip(places, ranges, strict=True)])
+    numbers = np.concatenate(
+        [part + nodes.start for part, nodes in zip(places, ranges, strict=True)]
+    )
     shard_of = np.repeat(np.arange(len(ranges), dtype=np.uint16), [len(part) for part in places])
     edges = work.load(block.file, ["src", "dst", *block.extremes])
     pieces = {}

@@ -120,7 +120,9 @@ def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
 
 
 @contextmanager
-def open_workspace(parent: str | None = None, *, on_one_machine: bool = True) -> Iterator[Workspace]:
+def open_workspace(
+    parent: str | None = None, *, on_one_machine: bool = True
+) -> Iterator[Workspace]:
     """Make a workspace under `parent` or the temporary folder, and remove it afterwards."""
     parent = (parent or tempfile.gettempdir()).rstrip("/")
     prefix = f"latentspark-work-{socket.gethostname()}-"

@@ -40,7 +40,9 @@ def _step(graph: Adjacency, walks: Walks, walk: int, place: int, seed: int, walk
     """Draw the node for one place of a walk by rejection, or return -1."""
     here = walks.nodes[walk, place - 1]
     for attempt in range(TRIES):
-        slot = graph.indptr[here] + below(degree(graph, here), seed, walker, place * TRIES + attempt)
+        slot = graph.indptr[here] + below(
+            degree(graph, here), seed, walker, place * TRIES + attempt
+        )
         there = graph.neighbors[slot]
         is_fresh = True
         for earlier in range(place - 1):

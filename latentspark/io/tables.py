@@ -27,6 +27,7 @@ from latentspark.options import TextOptions, flag, public_address
 MOST_LOCAL_TEXT = 4 * 2**30
 MOST_REMOTE_TEXT = 128 * 2**20
 
+FRAME = "The DataFrame"
 _BROKEN = "_corrupt_record"
 _KINDS = {"parquet": "parquet", "pq": "parquet", "json": "json", "jsonl": "json", "ndjson": "json"}
 _KINDS |= dict.fromkeys(("csv", "tsv", "txt"), "text")
@@ -77,7 +78,9 @@ class Table:
             remedy += ", or give --no-header if the first line is data"
         elif self.sep and len(self.names) == 1:
             remedy += ", or give --sep if the fields were not split"
-        raise InputError(f"{self.source} has no column {name!r}. Its columns are: {shown}. {remedy}.")
+        raise InputError(
+            f"{self.source} has no column {name!r}. Its columns are: {shown}. {remedy}."
+        )
 
 
 def _table(source: str, frame: DataFrame, names: list[str] | None = None, **facts: Any) -> Table:
@@ -116,7 +119,7 @@ def read_table(
     `known` holds, in lower case, the column names by which a header can be told from a title.
     """
     if isinstance(data := _edges_of(data), DataFrame):
-        return _table("The DataFrame", data)
+        return _table(FRAME, data)
     if isinstance(data, pd.DataFrame):
         return _read_pandas(data, engine)
     if not isinstance(data, str | os.PathLike):
@@ -195,7 +198,9 @@ def _is_in_catalog(spark: SparkSession, source: str) -> bool:
 def _has_delta_log(spark: SparkSession, source: str) -> bool:
     with suppress(AnalysisException):
         log = f"{source.rstrip('/')}/_delta_log/*.json"
-        return _kind(source) is None and bool(spark.read.format("binaryFile").load(log).inputFiles())
+        return _kind(source) is None and bool(
+            spark.read.format("binaryFile").load(log).inputFiles()
+        )
     return False
 
 
@@ -257,7 +262,7 @@ def _read_pandas(data: pd.DataFrame, engine: SparkEngine) -> Table:
             array = pa.array(series.astype("string"))
         columns[f"c{index}"] = array.cast(pa.string()) if pa.types.is_null(array.type) else array
     file = engine.work.save_table(pa.table(columns).to_reader())
-    return _table("The DataFrame", engine.read_files([file]), [str(name) for name in data.columns])
+    return _table(FRAME, engine.read_files([file]), [str(name) for name in data.columns])
 
 
 def _read_text(

@@ -53,7 +53,9 @@ def convert_text(
                 "(cp1252 or utf-16, for example), or save it as UTF-8."
             ) from None
         except OSError as error:
-            raise InputError(f"Cannot read {name}: {error}. Check that the file is whole.") from None
+            raise InputError(
+                f"Cannot read {name}: {error}. Check that the file is whole."
+            ) from None
         if not clean.tell():
             return None
         clean.flush()
@@ -62,7 +64,8 @@ def convert_text(
         except (duckdb.InvalidInputException, duckdb.BinderException) as error:
             cause = str(error).splitlines()[0].replace(clean.name, name)
             raise InputError(
-                f"Cannot read {name} as a table ({cause}). Look for an unclosed quote, or give --sep."
+                f"Cannot read {name} as a table ({cause}). Look for an unclosed quote, or give "
+                "--sep."
             ) from None
 
 
@@ -82,7 +85,7 @@ def _parse(
     name: str, path: str, n_title_lines: int, options: TextOptions, work: Workspace
 ) -> Converted:
     # Left to itself DuckDB may take rows for a title or for comments, and lose them in silence.
-    dialect = {"skip": 0, "comment": "", "quotechar": '"', "escapechar": '"'}
+    dialect = {"skiprows": 0, "comment": "", "quotechar": '"', "escapechar": '"'}
     with duckdb.connect(config={"temp_directory": str(work.local_folder())}) as database:
         rows = database.read_csv(
             path,

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from pyspark.sql import Column, DataFrame
@@ -50,17 +51,27 @@ class Transfers:
 
     Attributes
     ----------
-    rows
-        The table's own columns, then `src`, `dst`, `time`, `amount`, `currency`, `id`, and
-        `skip`: null, or the reason to leave the row out.
+    keyed
+        The table's own columns, with `src` and `dst`.
+    values, skip
+        The expressions for the other roles, and for the reason to leave a row out, if any.
     columns
         The places of the columns that each role was read from.
     """
 
     table: Table
-    rows: DataFrame
+    keyed: DataFrame
+    values: dict[str, Column]
+    skip: Column
     columns: dict[str, list[int]]
     layout: str | None
+
+    def rows(self, pairs: DataFrame | None = None) -> DataFrame:
+        """Return the rows with every role and `skip`; or only those joined to a few pairs."""
+        rows = self.keyed
+        if pairs is not None:  # first, so that only the rows that match are parsed
+            rows = rows.join(sql.broadcast(pairs), ["src", "dst"], how="inner")
+        return rows.withColumns(self.values).withColumn("skip", self.skip)
 
     def describe(self) -> dict[str, Any]:
         names = self.table.names
@@ -97,8 +108,6 @@ def read_transfers(
     unit = options.time_unit or ("h" if layout == "PaySim" and not options.time else None)
     with reading(table.source):
         values = {
-            "src": as_key(table, columns["src"]),
-            "dst": as_key(table, columns["dst"]),
             "time": as_time(
                 table,
                 columns["time"][0],
@@ -106,11 +115,11 @@ def read_transfers(
                 spelling=options.time_format,
                 decimal=options.decimal,
             ),
-            "amount": optional("amount", lambda *at: as_number(*at, options.decimal), "double"),
+            "amount": optional("amount", partial(as_number, decimal=options.decimal), "double"),
             "currency": optional("currency", as_text, "string"),
             "id": optional("id", as_text, "string"),
         }
-    rows = table.frame.withColumns(values)
+    rows = table.frame.withColumns({end: as_key(table, columns[end]) for end in ("src", "dst")})
     src, dst = sql.col("src"), sql.col("dst")
     skip = (
         sql.when(sql.col("broken").isNotNull(), BROKEN_LINE)
@@ -124,11 +133,15 @@ def read_transfers(
             rows = rows.join(marks, end, how="left")
         skip = skip.when(sql.col("src_out") | sql.col("dst_out"), "excluded account")
     skip = skip.when(sql.col("time").isNull(), BAD_TIME)
-    skip = skip.when(sql.col("amount").isNull() & optional("amount", is_filled, "boolean"), BAD_AMOUNT)
-    return Transfers(table, rows.withColumn("skip", skip), columns, layout)
+    skip = skip.when(
+        sql.col("amount").isNull() & optional("amount", is_filled, "boolean"), BAD_AMOUNT
+    )
+    return Transfers(table, rows, values, skip, columns, layout)
 
 
-def _find_columns(table: Table, options: TransferOptions) -> tuple[str | None, dict[str, list[int]]]:
+def _find_columns(
+    table: Table, options: TransferOptions
+) -> tuple[str | None, dict[str, list[int]]]:
     """Give each role its columns: as the user says, or else by its own name or the layout's."""
     layout = next(
         (
@@ -154,13 +167,17 @@ def _find_columns(table: Table, options: TransferOptions) -> tuple[str | None, d
         elif role in ROLES[:3]:
             table.require(role, role)
     if len(columns["src"]) != len(columns["dst"]):
-        raise InputError("--src and --dst name keys of different lengths. Give each the same parts.")
+        raise InputError(
+            "--src and --dst name keys of different lengths. Give each the same parts."
+        )
     return layout, columns
 
 
 def _listed_accounts(data: Any, engine: SparkEngine, options: TextOptions) -> DataFrame:
     # A header read as an account matches nothing, but an account read as a header would be lost.
-    table = read_table(data, engine, replace(TextOptions(), encoding=options.encoding, no_header=True))
+    table = read_table(
+        data, engine, replace(TextOptions(), encoding=options.encoding, no_header=True)
+    )
     return table.frame.select(as_text(table, 0).alias("account")).distinct()
 
 
@@ -169,7 +186,7 @@ def transfer_blocks(
 ) -> tuple[list[Block], Counter[str]]:
     """Check every row and turn the ledger into blocks; return them, and the rows left out."""
     table = transfers.table
-    edges = transfers.rows.select(
+    edges = transfers.rows().select(
         "src", "dst", sql.unix_micros("time").alias("time"), "amount", "skip"
     )
     with reading(table.source):
@@ -194,7 +211,7 @@ def _bad_row_message(transfers: Transfers, reason: str, count: int) -> str:
     table = transfers.table
     place = None if reason == BROKEN_LINE else transfers.columns[reason.split()[1]][0]
     value = sql.col("broken") if place is None else table.column(place).cast("string")
-    bad = transfers.rows.where(sql.col("skip") == reason)
+    bad = transfers.rows().where(sql.col("skip") == reason)
     (row,) = bad.select(value.alias("value"), "src", "dst").limit(1).collect()
     shown = repr(row.value[:120]) if row.value else "an empty value"
     where = "as a row"

@@ -47,7 +47,11 @@ def as_text(table: Table, index: int) -> Column:
 def as_key(table: Table, indices: Sequence[int]) -> Column:
     """Join the parts of a key with ":". It is null if its last part is."""
     *prefixes, last = (as_text(table, index) for index in indices)
-    escaped = [sql.replace(sql.nvl(part, sql.lit("")), sql.lit(":"), sql.lit("\\:")) for part in prefixes]
+    if not prefixes:
+        return last
+    escaped = [
+        sql.replace(sql.nvl(part, sql.lit("")), sql.lit(":"), sql.lit("\\:")) for part in prefixes
+    ]
     return sql.concat(*(piece for part in escaped for piece in (part, sql.lit(":"))), last)
 
 
@@ -56,7 +60,11 @@ def is_filled(table: Table, index: int) -> Column:
     column, kind = table.column(index), _type(table, index)
     if isinstance(kind, StringType):
         return as_text(table, index).isNotNull()
-    return column.isNotNull() & ~sql.isnan(column) if isinstance(kind, NumericType) else column.isNotNull()
+    return (
+        column.isNotNull() & ~sql.isnan(column)
+        if isinstance(kind, NumericType)
+        else column.isNotNull()
+    )
 
 
 def _sample(table: Table, index: int, where: Column | None = None) -> list[str]:
@@ -89,7 +97,9 @@ def as_number(table: Table, index: int, decimal: str | None) -> Column:
 def _decimal_mark(table: Table, index: int) -> str:
     """Work out the decimal mark from values that can be read only one way."""
     marked = as_text(table, index).contains(",") | as_text(table, index).contains(".")
-    values = [re.sub(_GROUPING, "", value.lstrip("\u2212")) for value in _sample(table, index, marked)]
+    values = [
+        re.sub(_GROUPING, "", value.lstrip("\u2212")) for value in _sample(table, index, marked)
+    ]
     fits = {mark: sum(bool(re.match(_number_pattern(mark), v)) for v in values) for mark in ".,"}
     if fits["."] != fits[","]:
         return max(fits, key=fits.__getitem__)

@@ -4,7 +4,7 @@ The method is that of Lyu, Kureh, Vendrow and Porter, "Learning low-rank latent 
 structures in networks" (Nature Communications, 2024).
 """
 
-from latentspark.motifs.coding import Coded, code_patches, code_packed
+from latentspark.motifs.coding import Coded, code_packed, code_patches
 from latentspark.motifs.dictionary import Dictionary, learn_dictionary
 
 __all__ = ["Coded", "Dictionary", "code_packed", "code_patches", "learn_dictionary"]

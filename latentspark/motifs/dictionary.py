@@ -58,7 +58,9 @@ def learn_dictionary(
 
     random = np.random.default_rng(seed)  # on the host, so that every device sees the same draws
     data = torch.as_tensor(patches, dtype=torch.float32, device=device)
-    batches = torch.as_tensor(random.integers(len(data), size=(n_rounds, batch_size)), device=device)
+    batches = torch.as_tensor(
+        random.integers(len(data), size=(n_rounds, batch_size)), device=device
+    )
     noise = torch.as_tensor(random.random((rank, data.shape[1]), np.float32), device=device)
     motifs = torch.nn.functional.normalize(data[batches[0, :rank]] + 0.1 * noise)
     code_gram = data.new_zeros(rank, rank)
@@ -69,9 +71,9 @@ def learn_dictionary(
         weight = 4 / (index + 4)  # forgets the early rounds, whose motifs were poor
         code_gram.lerp_(codes.T @ codes / batch_size, weight)
         code_patch.lerp_(codes.T @ batch / batch_size, weight)
+        if index < n_rounds // 2 and index % 3 == 2:
+            _revive(motifs, code_gram, code_patch, batch - codes @ motifs)
         _update(motifs, code_gram, code_patch)
-        if index < n_rounds // 2:
-            _revive(motifs, code_gram, batch, codes)
     strength = code_gram.diagonal().sqrt().cpu().numpy().astype(np.float64)
     order = np.argsort(-strength, kind="stable")
     dominance = strength[order] / max(strength.sum(), 1e-30)
@@ -100,10 +102,15 @@ def _update(motifs: "Tensor", code_gram: "Tensor", code_patch: "Tensor") -> None
         motif /= motif.norm().clamp(min=1)
 
 
-def _revive(motifs: "Tensor", code_gram: "Tensor", batch: "Tensor", codes: "Tensor") -> None:
-    """Restart the least used motif, if it is all but unused, from the worst rebuilt patch."""
+def _revive(
+    motifs: "Tensor", code_gram: "Tensor", code_patch: "Tensor", residuals: "Tensor"
+) -> None:
+    """Restart the weakest motif from the largest residual, if it is little used or a near copy."""
     use = code_gram.diagonal()
-    weakest = use.argmin()
-    if use[weakest] < 1e-3 * use.mean():
-        worst = batch[(batch - codes @ motifs).square().sum(1).argmax()]
-        motifs[weakest] = worst / worst.norm().clamp(min=1)
+    likeness = (motifs @ motifs.T).fill_diagonal_(0).amax(1)
+    worth = use * (1 - likeness.square())  # the error that losing the motif would add
+    weakest = worth.argmin()
+    if worth[weakest] < 0.1 * worth.mean():
+        missed = residuals.clamp(min=0)
+        motifs[weakest] = missed[missed.square().sum(1).argmax()]
+        code_gram[weakest] = code_gram[:, weakest] = code_patch[weakest] = 0

@@ -10,6 +10,7 @@ import numpy as np
 
 WIDTH = 620
 MARGIN = 105  # room for labels at the sides
+MOST_LABELS = 32  # with more arrows than this, only their colors show the order
 
 Pair = tuple[str, str]
 Places = dict[str, complex]
@@ -28,15 +29,14 @@ class Node:
 
 @dataclass(frozen=True)
 class Arrow:
-    """An arrow's outline and head as SVG paths, and the point on it where a label fits."""
+    """An arrow's line and head as SVG paths, and its label, if it has one, at `spot`."""
 
     line: str
     head: str
-    x: float
-    y: float
     color: str
     title: str
-    label: str
+    label: str = ""
+    spot: complex = 0j
     opacity: float = 1.0
 
 
@@ -56,21 +56,22 @@ def time_color(share: float) -> str:
 
 
 def arrow(
-    start: complex, end: complex, gap: float, bend: float, along: float = 0.5, size: float = 8.0
-) -> tuple[str, str, float, float]:
-    """Return the line, the head and a point of an arrow that stops `gap` short of its nodes."""
+    start: complex, end: complex, gap: float, bend: float, size: float = 8.0
+) -> tuple[str, str, np.ndarray]:
+    """Return the line and head of an arrow that stops `gap` short, and places for its label."""
     control = (start + end) / 2 + (end - start) * bend * 1j
     leaving, arriving = control - start, end - control
     tail, tip = start + gap * leaving / abs(leaving), end - gap * arriving / abs(arriving)
     back = -size * arriving / abs(arriving)
-    point = (1 - along) ** 2 * tail + 2 * along * (1 - along) * control + along**2 * tip
+    along = np.array([0.5, 0.6, 0.4, 0.7, 0.3, 0.78, 0.22, 0.14])  # the best first
+    spots = (1 - along) ** 2 * tail + 2 * along * (1 - along) * control + along**2 * tip
 
     def at(place: complex) -> str:
         return f"{place.real:.1f} {place.imag:.1f}"
 
     line = f"M{at(tail)}Q{at(control)} {at(tip + 0.8 * back)}"
     head = f"M{at(tip)}L{at(tip + back * (1 + 0.42j))}L{at(tip + back * (1 - 0.42j))}Z"
-    return line, head, round(point.real, 1), round(point.imag, 1)
+    return line, head, spots.round(1)
 
 
 def _layers(pairs: Sequence[Pair]) -> list[list[str]] | None:
@@ -107,18 +108,18 @@ def lay_out(pairs: Sequence[Pair], roles: Mapping[str, str]) -> tuple[int, list[
     columns = _layers(pairs)
     nodes = []
     if columns and len(columns) <= 5:
-        height = int(np.clip(30 * max(map(len, columns)) + 40, 220, 760))
+        height = int(np.clip(30 * max(map(len, columns)) + 40, 340, 760))
         for depth, column in enumerate(columns):
             x = MARGIN + (WIDTH - 2 * MARGIN) * depth / (len(columns) - 1)
             for index, name in enumerate(column):
                 y = round(20 + (height - 40) * (index + 0.5) / len(column), 1)
-                label = (x, y - 13, "middle")
+                label = (x, y - 12, "middle")
                 if depth in (0, len(columns) - 1):
                     label = (x + 13, y + 4, "start") if depth else (x - 13, y + 4, "end")
                 nodes.append(Node(name, roles[name], x, y, *label))
         return height, nodes, True
     order = _round_trip(pairs)
-    height = int(np.clip(16 * len(order) + 170, 260, 460))
+    height = int(np.clip(16 * len(order) + 170, 320, 460))
     for index, name in enumerate(order):
         way = cmath.exp(2j * math.pi * (index / len(order) - 0.25))
         x = round(WIDTH / 2 + (WIDTH / 2 - MARGIN - 20) * way.real, 1)
@@ -129,25 +130,22 @@ def lay_out(pairs: Sequence[Pair], roles: Mapping[str, str]) -> tuple[int, list[
     return height, nodes, False
 
 
-def draw_flows(
-    flows: Mapping[Pair, tuple[float, str, str]], roles: Mapping[str, str]
-) -> Drawing:
+def draw_flows(flows: Mapping[Pair, tuple[float, str, str]], roles: Mapping[str, str]) -> Drawing:
     """Draw pairs given in time order, each with its share of the span, a label and a title."""
     height, nodes, in_columns = lay_out(list(flows), roles)
     places = {node.name: complex(node.x, node.y) for node in nodes}
     column_width = min((abs(a.x - b.x) for a in nodes for b in nodes if a.x != b.x), default=1)
     radius = 7.0 if len(nodes) <= 50 else 4.0
-    degree = {name: sum(name in pair for pair in flows) for name in places}
+    taken = list(places.values())
     arrows = []
     for (src, dst), (share, label, title) in flows.items():
         skips = in_columns and abs((places[dst] - places[src]).real) > 1.5 * column_width
         bend = -0.18 if skips else 0.06 if (dst, src) in flows else 0.0
-        # Labels sit toward the end with fewer arrows, where there is more room.
-        along = 0.5 + 0.17 * float(np.sign(degree[src] - degree[dst]))
-        if degree[src] == degree[dst] > 2:
-            along = 0.2
-        shape = arrow(places[src], places[dst], radius + 2, bend, along)
-        arrows.append(Arrow(*shape, time_color(share), title, label if len(flows) <= 32 else ""))
+        line, head, spots = arrow(places[src], places[dst], radius + 2, bend)
+        room = np.abs(spots[:, None] - taken).min(axis=1)
+        taken.append(complex(spots[np.minimum(room, 19).argmax()]))  # the first with room enough
+        label = label if len(flows) <= MOST_LABELS else ""
+        arrows.append(Arrow(line, head, time_color(share), title, label, taken[-1]))
     return Drawing(WIDTH, height, radius, nodes, arrows)
 
 
@@ -159,16 +157,17 @@ def draw_motif(pattern: np.ndarray) -> Drawing:
     weights = pattern / max(pattern.max(), 1e-12)
     arrows = [
         Arrow(
-            *arrow(places[row], places[column], 6, 0.12 * (weights[column, row] > 0.1), size=7),
+            *arrow(places[row], places[column], 6, 0.12 * (weights[column, row] > 0.1), size=7)[:2],
             color="#27345c",
             title=f"{pattern[row, column]:.2f}",
-            label="",
             opacity=round(float(weights[row, column]), 2),
         )
         for row, column in np.argwhere(weights > 0.1)
     ]
     nodes = [
-        Node("", "plain" if index else "start", round(place.real, 1), round(place.imag, 1), 0, 0, "")
+        Node(
+            "", "plain" if index else "start", round(place.real, 1), round(place.imag, 1), 0, 0, ""
+        )
         for index, place in enumerate(places)
     ]
     return Drawing(size, size - 8, 4, nodes, arrows)

@@ -12,7 +12,9 @@ def money(amount: float | None, currency: str | None = None) -> str:
     """Spell an amount with two decimals, or more where two would round it to nothing."""
     if amount is None:
         return ""
-    digits = f"{amount:,.2f}" if abs(amount) >= 0.1 or amount == round(amount, 2) else f"{amount:.3g}"
+    digits = (
+        f"{amount:,.2f}" if abs(amount) >= 0.1 or amount == round(amount, 2) else f"{amount:.3g}"
+    )
     return f"{digits} {currency}" if currency else digits
 
 

@@ -37,7 +37,7 @@ def _root(parents: np.ndarray, item: int) -> int:
 def overlap_groups(matches: Matches, n_places: int) -> np.ndarray:
     """Label, as (n_matches,) int64, the groups of matches that are tied by shared links."""
     parents = np.arange(len(matches.scores))
-    holder = np.zeros(n_places, np.int64)  # one more than a match that holds the link
+    holder: np.ndarray = np.zeros(n_places, np.int64)  # one more than a match that holds the link
     for match in range(len(parents)):
         for link in matches.links[matches.indptr[match] : matches.indptr[match + 1]]:
             if holder[link]:
@@ -61,9 +61,9 @@ def _claim(search: Search, matches: Matches) -> tuple[np.ndarray, np.ndarray, np
     """Give links to cases, best match first; return the links, their cases and the scores.
 
     What is left of a match that overlaps earlier cases joins the last of them if the two are
-    better together than apart. Otherwise it stands alone, if it scores above -ln N.
+    better together than apart. Otherwise it stands alone, if it beats the least score.
     """
-    owner = np.zeros(len(search.links), np.int64)  # one more than the link's case
+    owner: np.ndarray = np.zeros(len(search.links), np.int64)  # one more than the link's case
     claimed = np.empty(len(matches.links), np.int64)
     cases = np.empty(len(matches.links), np.int64)
     previous = np.empty(len(matches.links), np.int64)  # chains each case's claims, ending in -1
@@ -90,7 +90,7 @@ def _claim(search: Search, matches: Matches) -> tuple[np.ndarray, np.ndarray, np
             together = score(search, trial, size)
         if case >= 0 and together > scores[case] + max(alone, 0.0):
             scores[case] = together
-        elif alone > -search.null.log_accounts:
+        elif alone > search.null.least_score:
             case = n_cases
             scores[case] = alone
             n_cases += 1
@@ -122,7 +122,7 @@ def score_members(search: Search, cases: Matches) -> tuple[np.ndarray, np.ndarra
             account = accounts[count]
             state[account] = 0
             left = without_account(search, match, len(match), account, rest)
-            added = whole - max(score(search, rest, left), -search.null.log_accounts)
+            added = whole - max(score(search, rest, left), search.null.least_score)
             scores[count] = -np.logaddexp(-whole, -added)
             count += 1
     return accounts[:count], scores[:count]

@@ -164,7 +164,7 @@ def tie_slots(ties: Ties, groups: Groups) -> np.ndarray:
     """List every tie within each group from both ends, as (n, 4): group, place, place, slot."""
     room = 0
     for members in groups.members:
-        room += np.count_nonzero(members >= 0) ** 2
+        room += int(np.count_nonzero(members >= 0)) ** 2
     found = np.empty((room, 4), np.int64)
     count = 0
     for group, members in enumerate(groups.members):

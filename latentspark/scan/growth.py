@@ -116,7 +116,12 @@ def _best_move(
         best, best_k = _try(search, scratch, left, best, best_k)
 
     first = search.links[match[0]]
-    began, ended, first_tick, last_tick = first["time"], first["until"], first["tick"], first["tick"]
+    began, ended, first_tick, last_tick = (
+        first["time"],
+        first["until"],
+        first["tick"],
+        first["tick"],
+    )
     for index in range(k):
         trial[index] = match[index]
         link = search.links[match[index]]

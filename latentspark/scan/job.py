@@ -8,6 +8,7 @@ from pyspark.sql import functions as sql
 
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
+from latentspark.errors import InputError
 from latentspark.io.result import Result
 from latentspark.io.runs import Outcome, run_job, takes_options
 from latentspark.io.transfers import Transfers, read_transfers, transfer_blocks
@@ -69,7 +70,9 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
     step("Draw the report")
     notes = list(findings.notes)
     if options.exclude is not None and not dropped["excluded account"]:
-        notes.append("No account in the --exclude list is in this ledger. Check how ids are spelled.")
+        notes.append(
+            "No account in the --exclude list is in this ledger. Check how ids are spelled."
+        )
     report = render_page(
         findings,
         cases,
@@ -81,15 +84,16 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         notes=notes,
     )
     inputs = {"transfers": transfers.describe()}
-    return Outcome(tables, report, inputs, findings.metrics, dict(dropped), findings.cut_short, notes)
+    return Outcome(
+        tables, report, inputs, findings.metrics, dict(dropped), findings.cut_short, notes
+    )
 
 
 def _evidence(transfers: Transfers, pairs: DataFrame) -> DataFrame:
     """Return the ledger's own rows for each case."""
-    # Joined before anything is filtered, so that Spark parses only the rows that match.
-    rows = transfers.rows.join(sql.broadcast(pairs), ["src", "dst"], how="inner")
     in_case = sql.col("time").between(sql.col("first_time"), sql.col("last_time"))
-    rows = rows.where(sql.when(in_case, sql.col("skip").isNull()))
+    # As one condition, since Spark would push a test of `skip` alone down below the join.
+    rows = transfers.rows(pairs).where(sql.when(in_case, sql.col("skip").isNull()))
     if "id" not in transfers.columns:
         # An id from the row's contents, which no reordering changes. Exact copies are numbered.
         originals = map(transfers.table.column, range(len(transfers.table.names)))
@@ -111,6 +115,11 @@ def _with_totals(findings: Findings, evidence: DataFrame) -> pa.Table:
         sql.when(is_one_currency, sql.max("currency")).alias("currency"),
     )
     cases = findings.cases.join(totals.toArrow(), "case_id").sort_by("rank")
+    if len(cases) < len(findings.cases):
+        raise InputError(
+            "The ledger changed while it was being scanned, so some evidence is gone. Scan a "
+            "snapshot of it, or a checkpointed DataFrame."
+        )
     cases = cases.append_column("status", pa.repeat("new", len(cases)))
     return cases.select(
         [
@@ -124,7 +133,7 @@ def _amounts_add_up(transfers: Transfers) -> bool:
     """Say whether the ledger has amounts, all in one currency."""
     if "currency" not in transfers.columns:
         return "amount" in transfers.columns
-    currencies = transfers.rows.select("currency").dropna().distinct()
+    currencies = transfers.rows().select("currency").dropna().distinct()
     return "amount" in transfers.columns and currencies.limit(2).count() < 2
 
 
@@ -132,5 +141,7 @@ def _shown_rows(evidence: DataFrame, cases: pa.Table) -> pa.Table:
     """Collect the earliest rows of the cases that the report draws."""
     place = sql.row_number().over(Window.partitionBy("case_id").orderBy("time", "src", "dst", "id"))
     shown = evidence.where(sql.col("case_id").isin(cases["case_id"][:MOST_CASES].to_pylist()))
-    rows = shown.select("case_id", "id", "src", "dst", "time", "amount", "currency", place.alias("n"))
+    rows = shown.select(
+        "case_id", "id", "src", "dst", "time", "amount", "currency", place.alias("n")
+    )
     return rows.where(sql.col("n") <= MOST_TRANSFERS).toArrow().sort_by("n")

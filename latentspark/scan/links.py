@@ -37,7 +37,7 @@ def _introductions(graph: Adjacency, links: np.ndarray, at_random: bool) -> np.n
     """Say whether each link's payer shares a counterparty with its payee, or with a random one."""
     shares = np.empty(len(links), np.bool_)
     for index in range(len(links)):
-        payer, payee = np.int64(links[index]["src"]), np.int64(links[index]["dst"])
+        payer, payee = links[index]["src"], links[index]["dst"]
         if at_random:
             payee = below(len(graph.indptr) - 1, 0, payer, payee)
         shares[index] = _share_counterparty(graph, payer, payee)

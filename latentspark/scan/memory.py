@@ -1,7 +1,7 @@
 """The scan for a ledger that fits in memory, with no Spark."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from latentspark.scan.options import ScanOptions
 from latentspark.scan.pipeline import scan_blocks
 from latentspark.units import read_duration
 
-Column = Sequence[Any] | np.ndarray | pa.Array
+Column: TypeAlias = Sequence[Any] | np.ndarray | pa.Array
 
 
 def find_rings(

@@ -74,6 +74,12 @@ class Null(NamedTuple):
     novelty: np.ndarray
     log_accounts: float
     log_links: float
+    least_score: float
+
+
+def least_score(n_accounts: int) -> float:
+    """Return the score that a candidate must beat: -ln N, but lenient in a small ledger."""
+    return -float(np.log(max(n_accounts, 10_000)))
 
 
 def peer_groups(n_partners: np.ndarray) -> np.ndarray:
@@ -121,6 +127,7 @@ def fit_null(counts: LinkCounts) -> Null:
         novelty=_novelty(counts, REPEATED, 0) + _novelty(counts, INTRODUCED, counts.n_by_chance),
         log_accounts=float(np.log(counts.n_accounts)),
         log_links=float(np.log(counts.n_links)),
+        least_score=least_score(counts.n_accounts),
     )
 
 

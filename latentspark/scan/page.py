@@ -71,7 +71,8 @@ def render_page(
         metrics=findings.metrics,
         cut_short=findings.cut_short,
         period=" to ".join(
-            day(datetime.fromisoformat(findings.metrics[end])) for end in ("first_time", "last_time")
+            day(datetime.fromisoformat(findings.metrics[end]))
+            for end in ("first_time", "last_time")
         ),
         source=source,
         window=window,

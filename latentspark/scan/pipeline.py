@@ -16,7 +16,7 @@ from latentspark.graph.patches import as_matrices
 from latentspark.scan import unusual
 from latentspark.scan.findings import TIME, Findings, tabulate
 from latentspark.scan.groups import LARGEST_GROUP
-from latentspark.scan.null import LinkCounts, fit_null
+from latentspark.scan.null import LinkCounts, fit_null, least_score
 from latentspark.scan.pairs import Clock, reduce_to_pairs
 from latentspark.scan.significance import Tail, fit_tail, q_values
 from latentspark.scan.tasks import Ledger
@@ -70,15 +70,15 @@ def scan_blocks(
     surveyed = engine.map(partial(ledger.survey, model), graph.shards)
     groups = unusual.distinct_groups(unusual.join_groups([found for _, found in surveyed]))
     groups = unusual.on_ring_scale(groups, graph.n_nodes, tail)
-    floor = -float(np.log(graph.n_nodes))
+    floor = least_score(counts.n_accounts)
     groups = groups.take(groups.scores > max(floor, tail.median))
 
     step("Rank the cases")
     scores = np.sort(np.concatenate([ring_scores, groups.scores]))
     q = q_values(scores, tail)
-    n_listed = min(max(np.count_nonzero(q <= MOST_Q), FEWEST_CASES), max_cases or len(q), len(q))
-    least_score = scores[-n_listed] if n_listed else np.inf
-    described = engine.map(partial(ledger.describe, case_files, groups, least_score), graph.shards)
+    n_listed = min(max(int((q <= MOST_Q).sum()), FEWEST_CASES), max_cases or len(q), len(q))
+    last_listed = scores[-n_listed] if n_listed else np.inf
+    described = engine.map(partial(ledger.describe, case_files, groups, last_listed), graph.shards)
     cases = [case for part in described for case in part]
     list_accounts = partial(
         ledger.list_accounts, case_files, groups, [file for file, _ in surveyed], floor
@@ -95,7 +95,7 @@ def scan_blocks(
             "pairs": n_pairs,
             "links": counts.n_links,
             "candidates": len(scores),
-            "cases": int(n_listed),
+            "cases": n_listed,
             "cases_under_q_0.1": int(np.count_nonzero(q < 0.1)),
             "tail_scale": tail.scale,
             "patch_error": model.patch_error,
@@ -104,7 +104,9 @@ def scan_blocks(
         cut_short={
             "mass_fans": len(mass_fans),
             "rings_at_growth_limit": n_stopped,
-            "groups_at_size_limit": int(np.count_nonzero(groups.members[:, LARGEST_GROUP - 1] >= 0)),
+            "groups_at_size_limit": int(
+                np.count_nonzero(groups.members[:, LARGEST_GROUP - 1] >= 0)
+            ),
         },
         notes=_cautions(clock, len(ring_scores), tail),
     )

@@ -78,8 +78,8 @@ def ring_reason(
                 f"{span}, over {len(links)} pairs that had not dealt before."
             )
     return (
-        f"{len(roles)} accounts paid each other in layers {span}, {count['intermediary']} of them "
-        f"both receiving and paying on, over {len(links)} pairs that had not dealt before."
+        f"{len(roles)} accounts passed payments through {count['intermediary']} intermediaries "
+        f"{span}, over {len(links)} pairs that had not dealt before."
     )
 
 

@@ -44,7 +44,7 @@ _HOP = np.dtype(
 
 @kernel
 def find_seeds(search: Search, first_account: int, end_account: int) -> Matches:
-    """Return the seeds that score above -ln N and start from a link of these accounts."""
+    """Return the seeds that score above the least score and start from a link of these accounts."""
     indptr, links, scores = np.zeros(1024, np.int64), np.empty(1024, np.int64), np.empty(1024)
     n_seeds = 0
     match = np.empty(2 * MOST_LINKS, np.int64)
@@ -81,7 +81,7 @@ def _best_fan(search: Search, side: int, start: int, match: np.ndarray) -> int:
     """Put in `match` the best run of a side's links from `start` on, and return its length."""
     first = search.links[start]
     closes = first["time"] + search.window
-    best, best_k = -search.null.log_accounts, 0
+    best, best_k = search.null.least_score, 0
     k = 0
     novelty = 0.0
     log_rates = 0.0
@@ -131,7 +131,7 @@ def _best_path(search: Search, start: int, beam: np.ndarray, match: np.ndarray) 
     root["place"], root["tied"], root["log_ties"] = start, 1, 0.0
     root["log_rates"] = _log_rates(search, start)
     root["novelty"] = search.null.novelty[first["kind"]]
-    best, best_k = -search.null.log_accounts, 0
+    best, best_k = search.null.least_score, 0
     floor = best - SLACK
     width = 1
     for k in range(2, MOST_HOPS + 1):
@@ -207,7 +207,7 @@ def _best_loop(search: Search, start: int, marks: np.ndarray, match: np.ndarray)
     """
     first = search.links[start]
     opens, closes = first["time"], first["time"] + search.window
-    best, best_k = -search.null.log_accounts, 0
+    best, best_k = search.null.least_score, 0
     if _mark(search, first["dst"], opens, closes, marks, True) < 2:
         _mark(search, first["dst"], opens, closes, marks, False)
         return 0

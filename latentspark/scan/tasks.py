@@ -83,7 +83,7 @@ class Ledger:
     ) -> list[Case]:
         """Describe a share of the rings and groups that score at least `least_score`."""
         graph, ids, history = self.graph, self.graph.ids(), self.clock.last - self.clock.first
-        cases = []
+        cases: list[Case] = []
         if case_files:
             rings = Matches(**graph.work.load(case_files[shard], Matches._fields))
             rings = select(rings, np.flatnonzero(rings.scores >= least_score))
@@ -94,8 +94,10 @@ class Ledger:
             )
         chosen = np.flatnonzero(groups.scores >= least_score)[shard :: len(graph.shards)]
         if len(chosen):
-            times = graph.map(["time_indptr", "times"]).values()
-            cases += describe_groups(groups.take(chosen), self._ties(), ids, *times, self.clock.window)
+            times = graph.map(["time_indptr", "times"])
+            cases += describe_groups(
+                groups.take(chosen), self._ties(), ids, **times, window=self.clock.window
+            )
         return cases
 
     def list_accounts(
@@ -116,7 +118,8 @@ class Ledger:
         scores = floor - 1 / (1 + n_links.sum(axis=1))
         claims = [(groups.members.ravel(), np.repeat(groups.scores, groups.members.shape[1]))]
         if case_files:
-            claims.append(tuple(work.map(case_files, ["members", "member_scores"]).values()))
+            members, values = work.map(case_files, ["members", "member_scores"]).values()
+            claims.append((members, values))
         for members, values in claims:
             own = (accounts.start <= members) & (members < accounts.stop)
             np.maximum.at(scores, members[own] - accounts.start, np.maximum(values[own], floor))

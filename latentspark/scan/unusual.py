@@ -16,7 +16,7 @@ K = 6  # accounts in a patch
 RANK = 12
 N_PATCHES = 20_000  # half to learn from, half to measure the fit
 MOST_WALKS = 16  # from one account, which takes one for each counterparty up to this
-RARE = 0.95  # a patch seeds a group if its error is above this quantile
+RARE = 0.95  # the quantile above which a patch is rare, in its chords or its error
 _CHORDS = chord_entries(K)
 _BATCH = 8192  # accounts at a time, so that their walks stay in the processor's cache
 
@@ -51,7 +51,10 @@ def sample_patches(graph: Adjacency, walkers: range, window: int, seed: int) -> 
 def fit_motifs(seed: int, packed: np.ndarray, device: str) -> MotifModel:
     """Learn the dictionary on half of the patches, and see how it rebuilds the other half."""
     patches = unpack_patches(packed, K)
-    dictionary = learn_dictionary(patches[::2], rank=RANK, seed=seed, device=device)
+    # Without the densest patches, or a few cliques would earn a motif and pass for ordinary.
+    n_chords = patches[::2, _CHORDS].sum(axis=1)
+    ordinary = patches[::2][n_chords <= np.quantile(n_chords, RARE)]
+    dictionary = learn_dictionary(ordinary, rank=RANK, seed=seed, device=device)
     held_out = code_patches(patches[1::2], dictionary)
     rare_error = float(np.quantile(held_out.squared_error(_CHORDS), RARE))
     return MotifModel(dictionary, held_out.relative_error(), rare_error)
