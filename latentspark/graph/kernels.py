@@ -1,37 +1,34 @@
-"""How loops are compiled, and the few that every kernel needs."""
+"""How loops are compiled."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _compile(function: Function, **flags: bool) -> Function:
-    options = {"nogil": True, "error_model": "numpy", **flags}
+def kernel(function: Function) -> Function:
+    """Compile a loop with numba, and keep the machine code on disk."""
+    options = {"nogil": True, "error_model": "numpy"}
     try:
         return cast(Function, numba.njit(cache=True, **options)(function))
     except RuntimeError:  # nowhere to keep a cache, as in a read-only image or an egg
         return cast(Function, numba.njit(**options)(function))
 
 
-def kernel(function: Function) -> Function:
-    """Compile a loop with numba, and keep the machine code on disk."""
-    return _compile(function)
-
-
 def inner_kernel(function: Function) -> Function:
-    """Compile a step of a kernel, which allocates nothing and returns no array.
+    """Let kernels call a function that allocates nothing and returns no array.
 
-    Such a step needs no reference counting, which would otherwise cost two atomic operations
-    for every array in its arguments, on every call.
+    It is compiled into each kernel that calls it, without reference counting, which would cost
+    two atomic operations for every array in its arguments on every call.
     """
-    return _compile(function, _nrt=False, no_cfunc_wrapper=True)
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
-@kernel
+@register_jitable
 def with_room(array: np.ndarray, size: int) -> np.ndarray:
     """Return `array`, or a longer copy of it if it holds fewer than `size` items."""
     if size <= len(array):

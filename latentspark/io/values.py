@@ -16,6 +16,7 @@ from latentspark.io.tables import Table
 from latentspark.units import SECOND, UNITS
 
 _SAMPLE = 1000
+_NO_VALUE = ["NULL", "null", "NA", "NaN", "nan", "\\N"]  # as databases, R and pandas write it
 _YEARS = (-2_208_988_800 * SECOND, 7_258_118_400 * SECOND)  # 1900 to 2200; others are placeholders
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
 _YEAR_LAST = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}),?"
@@ -56,10 +57,10 @@ def as_key(table: Table, indices: Sequence[int]) -> Column:
 
 
 def is_filled(table: Table, index: int) -> Column:
-    """Say where a column holds anything, without the cost of spelling numbers and times."""
+    """Say where a column holds a number or a time, or tries to."""
     column, kind = table.column(index), _type(table, index)
     if isinstance(kind, StringType):
-        return as_text(table, index).isNotNull()
+        return ~sql.nvl(as_text(table, index), sql.lit("NULL")).isin(_NO_VALUE)
     return (
         column.isNotNull() & ~sql.isnan(column)
         if isinstance(kind, NumericType)

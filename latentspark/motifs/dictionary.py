@@ -49,10 +49,9 @@ def learn_dictionary(
     Examples
     --------
     >>> patches = np.repeat(np.float32([[1, 1, 0, 0], [0, 0, 1, 1]]), [300, 100], axis=0)
-    >>> learn_dictionary(patches, rank=2).motifs.round(1).tolist() == np.float32(
-    ...     [[0.7, 0.7, 0, 0], [0, 0, 0.7, 0.7]]
-    ... ).tolist()
-    True
+    >>> print(learn_dictionary(patches, rank=2).motifs.round(1))
+    [[0.7 0.7 0.  0. ]
+     [0.  0.  0.7 0.7]]
     """
     import torch  # here, so that tasks which only code patches never pay for the import
 
@@ -68,11 +67,12 @@ def learn_dictionary(
     for index, rows in enumerate(batches):
         batch = data[rows]
         codes = _code(batch, motifs, sparsity)
+        may_swap = index < n_rounds // 2 and index % 3 == 2
+        if may_swap and (swapped := _swap_weakest(batch, motifs, codes, sparsity)) is not None:
+            code_gram[swapped] = code_gram[:, swapped] = code_patch[swapped] = 0
         weight = 4 / (index + 4)  # forgets the early rounds, whose motifs were poor
         code_gram.lerp_(codes.T @ codes / batch_size, weight)
         code_patch.lerp_(codes.T @ batch / batch_size, weight)
-        if index < n_rounds // 2 and index % 3 == 2:
-            _revive(motifs, code_gram, code_patch, batch - codes @ motifs)
         _update(motifs, code_gram, code_patch)
     strength = code_gram.diagonal().sqrt().cpu().numpy().astype(np.float64)
     order = np.argsort(-strength, kind="stable")
@@ -102,15 +102,27 @@ def _update(motifs: "Tensor", code_gram: "Tensor", code_patch: "Tensor") -> None
         motif /= motif.norm().clamp(min=1)
 
 
-def _revive(
-    motifs: "Tensor", code_gram: "Tensor", code_patch: "Tensor", residuals: "Tensor"
-) -> None:
-    """Restart the weakest motif from the largest residual, if it is little used or a near copy."""
-    use = code_gram.diagonal()
-    likeness = (motifs @ motifs.T).fill_diagonal_(0).amax(1)
-    worth = use * (1 - likeness.square())  # the error that losing the motif would add
-    weakest = worth.argmin()
-    if worth[weakest] < 0.1 * worth.mean():
-        missed = residuals.clamp(min=0)
-        motifs[weakest] = missed[missed.square().sum(1).argmax()]
-        code_gram[weakest] = code_gram[:, weakest] = code_patch[weakest] = 0
+def _loss(batch: "Tensor", motifs: "Tensor", codes: "Tensor", sparsity: float) -> "Tensor":
+    return (batch - codes @ motifs).square().sum() / 2 + sparsity * codes.sum()
+
+
+def _swap_weakest(
+    batch: "Tensor", motifs: "Tensor", codes: "Tensor", sparsity: float
+) -> int | None:
+    """Replace the most dispensable motif by what most patches miss, if that lowers the loss.
+
+    This frees a motif that is unused, or that others can stand in for. Returns its index.
+    """
+    gram = motifs @ motifs.T
+    gram.diagonal().add_(0.01)
+    weakest = int((codes.square().sum(0) / gram.inverse().diagonal()).argmin())
+    missed = (batch - codes @ motifs).clamp(min=0)
+    ways = missed / missed.norm(dim=1, keepdim=True).clamp(min=1e-12)
+    trial = motifs.clone()
+    trial[weakest] = ways[(ways @ missed.T - sparsity).clamp(min=0).square().sum(1).argmax()]
+    trial_codes = _code(batch, trial, sparsity)
+    if _loss(batch, trial, trial_codes, sparsity) >= _loss(batch, motifs, codes, sparsity):
+        return None
+    motifs.copy_(trial)
+    codes.copy_(trial_codes)
+    return weakest

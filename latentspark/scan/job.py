@@ -95,10 +95,12 @@ def _evidence(transfers: Transfers, pairs: DataFrame) -> DataFrame:
     # As one condition, since Spark would push a test of `skip` alone down below the join.
     rows = transfers.rows(pairs).where(sql.when(in_case, sql.col("skip").isNull()))
     if "id" not in transfers.columns:
-        # An id from the row's contents, which no reordering changes. Exact copies are numbered.
+        # An id from the transfer itself, which no reordering changes. Its twins are numbered.
+        facts = sql.struct("src", "dst", sql.unix_micros("time"), "amount", "currency")
+        contents = sql.substring(sql.sha2(sql.to_json(facts), 256), 1, 16)
         originals = map(transfers.table.column, range(len(transfers.table.names)))
-        contents = sql.substring(sql.sha2(sql.to_json(sql.struct(*originals)), 256), 1, 16)
-        copy = sql.row_number().over(Window.partitionBy("id").orderBy("id"))
+        twins = Window.partitionBy("id").orderBy(sql.struct(*originals).cast("string"))
+        copy = sql.row_number().over(twins)
         numbered = sql.concat_ws("-", "id", sql.nullif(copy, sql.lit(1)))
         rows = rows.withColumn("id", contents).withColumn("id", numbered)
     fixed = ["case_id", "id", "src", "dst", "time", "amount", "currency"]

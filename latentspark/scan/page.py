@@ -91,7 +91,9 @@ def render_page(
 
 def _by_case(table: pa.Table, cases: pa.Table) -> defaultdict[str, list[Row]]:
     rows = defaultdict(list)
-    for row in table.filter(pc.field("case_id").isin(cases["case_id"])).to_pylist():
+    for row in table.filter(
+        pc.is_in(table["case_id"], cases["case_id"].combine_chunks())
+    ).to_pylist():
         rows[row["case_id"]].append(row)
     return rows
 

@@ -5,7 +5,8 @@ import pytest
 from scipy.stats import chisquare, kstest
 
 from latentspark.graph.adjacency import INWARD, OUTWARD, Adjacency, find_slot, offsets
-from latentspark.graph.draws import uniform
+from latentspark.graph import draws
+from latentspark.graph.kernels import kernel
 from latentspark.graph.patches import as_matrices, chord_entries, pack_patches, unpack_patches
 from latentspark.graph.walks import TRIES, sample_paths
 
@@ -27,6 +28,7 @@ def random_graph(n, density, seed):
 
 
 def test_draws_are_uniform_along_every_coordinate():
+    uniform = kernel(draws.uniform)
     for draw in (
         lambda i: uniform(i, 0, 0),
         lambda i: uniform(0, i, 0),
