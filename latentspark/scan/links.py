@@ -6,14 +6,18 @@ from latentspark.graph.adjacency import Adjacency, degree, find_slot
 from latentspark.graph.draws import below
 from latentspark.graph.kernels import inner_kernel, kernel
 from latentspark.scan.mass_fans import without_mass_fans
-from latentspark.scan.null import LinkCounts, count_links, peer_groups
+from latentspark.scan.null import BUSY, LinkCounts, count_links, peer_groups
 from latentspark.scan.pairs import INTRODUCED, PAYS
 
 HUB_DEGREE = 256  # to share a counterparty as busy as this is no introduction
 
 
 def prepare_links(
-    graph: Adjacency, shard: dict[str, np.ndarray], mass_fans: np.ndarray, n_ticks: int
+    graph: Adjacency,
+    accounts: range,
+    shard: dict[str, np.ndarray],
+    mass_fans: np.ndarray,
+    n_ticks: int,
 ) -> tuple[dict[str, np.ndarray], LinkCounts]:
     """Return a shard's `indptr`, `links` and `peers` for a `Search`, and its counts.
 
@@ -25,6 +29,8 @@ def prepare_links(
     links["kind"] += INTRODUCED * _introductions(graph, links, False)
     paid = links[np.repeat(np.arange(len(lengths)) % 2 == PAYS, lengths)]
     peers = peer_groups(shard["n_partners"])
+    busy = mass_fans["side"] - 2 * accounts.start
+    peers[busy[(busy >= 0) & (busy < len(peers))]] = BUSY
     # An account known only from a mass fan is nobody's peer.
     is_active = (lengths + shard["n_partners"]).reshape(-1, 2).any(axis=1)
     n_by_chance = int(_introductions(graph, paid, True).sum())

@@ -39,6 +39,8 @@ def find_rings(
 
     The cases are those that `scan_transfers` finds in the same transfers.
     """
+    if isinstance(time, np.ndarray) and time.dtype.kind == "M":
+        time = time.astype("datetime64[us]")  # Arrow has no hours or minutes
     times = pa.array(time)
     unit = pa.timestamp("us", getattr(times.type, "tz", None))
     if pa.types.is_integer(times.type) or pa.types.is_floating(times.type):

@@ -12,9 +12,11 @@ import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import gammaln
 
+from latentspark.scan.mass_fans import MOST_LINKS
 from latentspark.scan.pairs import INTRODUCED, IS_PAID, PAYS, REPEATED
 
 N_PEER_GROUPS = 32 * 32
+BUSY = N_PEER_GROUPS - 1  # the peer group of sides that have a mass fan
 RING_SHARE = 0.02  # of a ring's links that bear a mark of ordinary dealings, beyond chance
 
 
@@ -58,7 +60,7 @@ class Null(NamedTuple):
 
     Attributes
     ----------
-    log_count : (2, most links on a side) float64
+    log_count : (2, most links on a side + MOST_LINKS) float64
         ln(alpha + i), by direction.
     log_scale : (2, N_PEER_GROUPS) float64
         ln(1 + alpha / mu), by direction and peer group.
@@ -110,7 +112,7 @@ def count_links(
 def fit_null(counts: LinkCounts) -> Null:
     """Fit the out and in sides separately. There must be at least one link."""
     table = np.array([(*key, count) for key, count in sorted(counts.sides.items())])
-    log_count = np.empty((2, table[:, 2].max()))
+    log_count = np.empty((2, table[:, 2].max() + MOST_LINKS))
     log_scale = np.empty((2, N_PEER_GROUPS))
     for direction in (PAYS, IS_PAID):
         _, group, n_links, n_sides = table[table[:, 0] == direction].T

@@ -15,7 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from latentspark.graph.kernels import inner_kernel
-from latentspark.scan.null import Null
+from latentspark.scan.mass_fans import MOST_LINKS
+from latentspark.scan.null import BUSY, Null
 
 # A ring may make its links look like everyone else's, but that saves it no more than this.
 LEAST_NOVELTY = -4.0
@@ -87,9 +88,11 @@ def far_side(search: Search, place: int, side: int) -> int:
 @inner_kernel
 def log_rate(search: Search, side: int, nth: int) -> float:
     """Return ln r for the nth link of a match on one side."""
+    null, group = search.null, search.peers[side]
     unexplained = search.indptr[side + 1] - search.indptr[side] - nth
-    null = search.null
-    return null.log_count[side & 1, unexplained] - null.log_scale[side & 1, search.peers[side]]
+    if group == BUSY:  # or what a mass fan leaves of a busy side would look like its only burst
+        unexplained += MOST_LINKS
+    return null.log_count[side & 1, unexplained] - null.log_scale[side & 1, group]
 
 
 @inner_kernel

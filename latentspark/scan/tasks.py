@@ -43,7 +43,9 @@ class Ledger:
     def prepare_links(self, mass_fans: np.ndarray, shard: int) -> tuple[str, LinkCounts]:
         work = self.graph.work
         own = work.load(self.graph.files[shard], ["link_indptr", "links", "n_partners"])
-        arrays, counts = prepare_links(self._ties().graph, own, mass_fans, self.clock.n_ticks)
+        arrays, counts = prepare_links(
+            self._ties().graph, self.graph.ranges[shard], own, mass_fans, self.clock.n_ticks
+        )
         return work.save(arrays), counts
 
     def find_seeds(self, null: Null, shard: int) -> str:

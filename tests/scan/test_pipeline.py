@@ -69,6 +69,14 @@ def test_a_bank_without_rings_raises_few_alerts():
     assert findings.metrics["cases_under_q_0.1"] <= 3
 
 
+def test_hubs_on_the_edge_of_being_mass_fans_raise_few_alerts():
+    random = np.random.default_rng(0)
+    src, dst = (20_000 * random.random((2, 200_000)) ** 3).astype(int)
+    findings, _ = find_rings(src, dst, random.integers(2400, size=len(src)).astype("datetime64[h]"))
+    assert len(findings.mass_fans) > 50
+    assert findings.metrics["cases_under_q_0.1"] <= 3
+
+
 @pytest.mark.parametrize(("n_cliques", "least", "most"), [(4, 4, 4), (250, 0, 2)])
 def test_a_clique_is_unusual_only_where_cliques_are_rare(n_cliques, least, most):
     bank = make_bank(2000, n_rings=0, n_cliques=n_cliques, seed=3)
@@ -120,7 +128,7 @@ def test_the_mathematics_runs_without_pyspark():
     script = (
         "import sys; sys.modules['pyspark'] = None\n"
         "from latentspark.scan import find_rings\n"
-        "print(find_rings([1, 2, 3], [2, 3, 1], ['2024-01-01'] * 3)[0].cases['typology'][0])"
+        "print(find_rings([*'abcd'], [*'bcda'], ['2024-01-01'] * 4)[0].cases['typology'][0])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "cycle\n"
 
