@@ -128,7 +128,8 @@ def test_the_mathematics_runs_without_pyspark():
     script = (
         "import sys; sys.modules['pyspark'] = None\n"
         "from latentspark.scan import find_rings\n"
-        "print(find_rings([*'abcd'], [*'bcda'], ['2024-01-01'] * 4)[0].cases['typology'][0])"
+        "days = [f'2024-01-0{day}' for day in '123456']\n"
+        "print(find_rings([*'abcdef'], [*'bcdefa'], days)[0].cases['typology'][0])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "cycle\n"
 
