@@ -29,7 +29,9 @@ def columns(value: Any) -> str:
 
 def table(value: Any) -> Any:
     """Read a side table: its path, or in Python a DataFrame."""
-    return value if hasattr(value, "columns") else text(value)
+    if hasattr(value, "columns") or isinstance(value, str | os.PathLike):
+        return value if hasattr(value, "columns") else text(value)
+    raise ValueError("a path or a DataFrame")
 
 
 def switch(value: Any) -> bool:

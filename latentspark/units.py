@@ -1,7 +1,9 @@
-"""Durations and counts, read from options and spelled for people. Time is in microseconds."""
+"""Durations, zones and counts, read from options and spelled out. Time is in microseconds."""
 
 import math
 import re
+from datetime import datetime, tzinfo
+from zoneinfo import ZoneInfo
 
 SECOND = 1_000_000
 HOUR = 3600 * SECOND
@@ -29,3 +31,11 @@ def spell_duration(length: int) -> str:
         if length >= size:
             return counted(math.ceil(length / size), noun)
     return counted(math.ceil(length / SECOND), "second")
+
+
+def time_zone(name: str) -> tzinfo | None:
+    """Return the zone with a region's name or an offset such as +02:00, if there is one."""
+    try:
+        return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
+    except (LookupError, ValueError, OSError):
+        return None

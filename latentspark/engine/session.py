@@ -15,6 +15,7 @@ from pyspark.sql import SparkSession
 
 import latentspark
 from latentspark.errors import InputError
+from latentspark.units import time_zone
 
 _DELTA_EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _LISTS = ("spark.jars.packages", "spark.sql.extensions")  # a user's entries add to ours
@@ -59,6 +60,8 @@ def start_session(
     with suppress(pyspark.errors.PySparkRuntimeError):
         return SparkSession.active()
     conf = dict(conf or {})
+    if not time_zone(zone := conf.get("spark.sql.session.timeZone", "UTC")):  # pyspark would hang
+        raise InputError(f"{zone!r} is no time zone. Write it as in Europe/Berlin or +01:00.")
     master = master or conf.pop("spark.master", None) or os.environ.get("SPARK_REMOTE")
     if master and master.startswith("sc://"):
         return SparkSession.builder.remote(master).config(map=dict(conf)).getOrCreate()

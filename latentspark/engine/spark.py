@@ -66,7 +66,8 @@ class SparkEngine(Engine):
 
     def read_files(self, files: Sequence[str]) -> DataFrame:
         """Read Parquet work files. The DataFrame lasts only as long as the workspace."""
-        return self.spark.read.parquet(*(spark_path(file, to_read=True) for file in files))
+        paths = [spark_path(file, to_read=True) for file in files]
+        return self.spark.read.parquet(*paths, mergeSchema=True)
 
 
 @contextmanager

@@ -48,6 +48,8 @@ class ResultFolder:
         if self._system.get_file_info(self._path).is_file:
             raise InputError(f"{self.location} is a file. Give --out a new or empty folder.")
         if self._local:
+            if ":" in self._path:
+                raise InputError("Spark cannot read a path with ':' in it. Give --out another.")
             nearest = next(path for path in (self._local, *self._local.parents) if path.exists())
             if not nearest.is_dir() or not os.access(nearest, os.W_OK):
                 raise InputError(f"Cannot write in {nearest}. Give --out another folder.")

@@ -15,6 +15,7 @@ from latentspark.engine.locations import spark_path
 from latentspark.engine.session import require_delta, start_session
 from latentspark.errors import InputError
 from latentspark.io.folder import ResultFolder
+from latentspark.io.tables import reading
 from latentspark.options import RunOptions
 
 FORMAT_VERSION = 1
@@ -79,7 +80,8 @@ class Result:
                     writer = writer.option("delta.columnMapping.mode", "name")
                 writer.save(spark_path(folder.within(run, name)))
 
-            with ThreadPoolExecutor(len(self.tables)) as pool:  # most are small: overlap them
+            # Most tables are small, so their writes overlap well.
+            with reading("the result"), ThreadPoolExecutor(len(self.tables)) as pool:
                 list(pool.map(write_table, self.tables))
             seconds = {**self.run["seconds"], WRITE_STEP: round(time.perf_counter() - began, 2)}
             stored = {"run_id": run, "format": format, "tables": list(self.tables)}

@@ -10,12 +10,15 @@ from typing import Any, TypeVar
 from pyspark.sql import DataFrame
 
 from latentspark import __version__
+from latentspark.engine.locations import spark_path
 from latentspark.engine.progress import Steps
 from latentspark.engine.session import require_delta, start_session
 from latentspark.engine.spark import SparkEngine, open_engine
+from latentspark.errors import InputError
+from latentspark.io.files import may_be_delta
 from latentspark.io.folder import ResultFolder
 from latentspark.io.result import FORMAT_VERSION, WRITE_STEP, Result
-from latentspark.io.tables import may_be_delta, session_of
+from latentspark.io.tables import session_of
 from latentspark.options import RunOptions, without_secrets
 
 Options = TypeVar("Options", bound=RunOptions)
@@ -45,6 +48,10 @@ def run_job(
     started = datetime.now(UTC)
     if options.out:
         ResultFolder(options.out).check()
+        if options.work_dir and f"{spark_path(options.work_dir)}/".startswith(
+            f"{spark_path(options.out)}/"
+        ):
+            raise InputError("--work-dir lies inside --out. Give it a folder of its own.")
     given = {declared.name: getattr(options, declared.name) for declared in fields(options)}
     side_tables = [given[f.name] for f in fields(options) if f.metadata["metavar"] == "FILE"]
     with Steps(quiet=options.quiet) as step:

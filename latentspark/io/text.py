@@ -85,7 +85,7 @@ def _parse(
     name: str, path: str, n_title_lines: int, options: TextOptions, work: Workspace
 ) -> Converted:
     # Left to itself DuckDB may take rows for a title or for comments, and lose them in silence.
-    dialect = {"skiprows": 0, "comment": "", "quotechar": '"', "escapechar": '"'}
+    dialect = {"skiprows": 0, "comment": "", "quotechar": '"'}
     with duckdb.connect(config={"temp_directory": str(work.local_folder())}) as database:
         rows = database.read_csv(
             path,
@@ -100,17 +100,22 @@ def _parse(
         plain = ", ".join(f"#{position} as c{index}" for index, position in enumerate(names))
         file = work.save_table(rows.project(plain).to_arrow_reader(250_000))
         broken = database.sql(
-            "select line, any_value(csv_line) from reject_errors "
+            "select line, any_value(csv_line) as text from reject_errors "
             "where not regexp_full_match(csv_line, '[\\s,;|]*') group by line order by line"
         )
         ((n_broken,),) = broken.count("*").fetchall()
+        for line, _ in broken.filter("contains(trim(text, chr(10)), chr(10))").limit(1).fetchall():
+            raise InputError(  # to drop it would drop the rows that it swallowed as well
+                f"The row at line {line + n_title_lines:,} of {name} runs over several lines and "
+                "cannot be read. Look there for a quote that is not closed."
+            )
         if n_broken and not options.drop_bad_rows:
             ((line, row),) = broken.limit(1).fetchall()
             raise InputError(
-                f"Line {line + n_title_lines:,} of {name} does not have the {len(names)} fields "
-                f"of the first line: {row.strip()[:120]!r}. Mend it, give --sep, or leave such "
+                f"Line {line + n_title_lines:,} of {name} is not a row of {len(names)} fields, "
+                f"as the first is: {row.strip()[:120]!r}. Mend it, give --sep, or leave such "
                 f"rows out with --drop-bad-rows ({n_broken:,} in all)."
             )
         with open(path, encoding="utf-8") as clean:
-            sep = separator(options) or (";" if ";" in clean.readline() else ",")
+            sep = separator(options) or max(",;\t|", key=clean.readline().count)
         return Converted(file, names if options.no_header else rows.columns, sep, n_broken)

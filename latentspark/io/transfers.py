@@ -1,7 +1,7 @@
 """A ledger of transfers: which columns are which, and which rows count."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -11,8 +11,16 @@ from pyspark.sql import functions as sql
 from latentspark.engine.blocks import Block
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
-from latentspark.io.tables import Table, read_table, reading
-from latentspark.io.values import as_key, as_number, as_text, as_time, is_filled
+from latentspark.io.tables import Table, empty, read_table, reading
+from latentspark.io.values import (
+    as_id,
+    as_key,
+    as_number,
+    as_text,
+    as_time,
+    currency_symbol,
+    is_filled,
+)
 from latentspark.options import TextOptions, TransferOptions
 
 ROLES = ("src", "dst", "time", "amount", "currency", "id")
@@ -41,7 +49,7 @@ BROKEN_LINE, BAD_TIME, BAD_AMOUNT = "unreadable line", "unreadable time", "unrea
 _REMEDIES = {
     BROKEN_LINE: "Mend it",
     BAD_TIME: "Mend it, give --time-format or --time-unit",
-    BAD_AMOUNT: "Mend it, give --decimal",
+    BAD_AMOUNT: "Mend or blank it, give --decimal",
 }
 
 
@@ -119,7 +127,11 @@ def read_transfers(
             "currency": optional("currency", as_text, "string"),
             "id": optional("id", as_text, "string"),
         }
-    rows = table.frame.withColumns({end: as_key(table, columns[end]) for end in ("src", "dst")})
+        if "amount" in columns and "currency" not in columns:
+            symbol = currency_symbol(table, columns["amount"][0])
+            if symbol is not None:
+                values["currency"], columns["currency"] = symbol, columns["amount"]
+        rows = table.frame.withColumns({end: as_key(table, columns[end]) for end in ("src", "dst")})
     src, dst = sql.col("src"), sql.col("dst")
     skip = (
         sql.when(sql.col("broken").isNotNull(), BROKEN_LINE)
@@ -175,10 +187,10 @@ def _find_columns(
 
 def _listed_accounts(data: Any, engine: SparkEngine, options: TextOptions) -> DataFrame:
     # A header read as an account matches nothing, but an account read as a header would be lost.
-    table = read_table(
-        data, engine, replace(TextOptions(), encoding=options.encoding, no_header=True)
-    )
-    return table.frame.select(as_text(table, 0).alias("account")).distinct()
+    as_listed = TextOptions(encoding=options.encoding, no_header=True, sep=options.sep)
+    table = read_table(data, engine, as_listed)
+    column = next((at for at in map(table.find, ("account", "id")) if at is not None), 0)
+    return table.frame.select(as_id(table, column).alias("account")).distinct()
 
 
 def transfer_blocks(
@@ -196,13 +208,13 @@ def transfer_blocks(
             if dropped[reason]:
                 raise InputError(_bad_row_message(transfers, reason, dropped[reason]))
     dropped += Counter({BROKEN_LINE: table.n_dropped})
+    if not blocks and not dropped:
+        raise empty(table.source)
     if not blocks:
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.most_common())
         raise InputError(
             f"{table.source} has no transfers to scan (left out: {reasons}). Check --src, --dst "
             "and --time."
-            if dropped
-            else f"{table.source} is empty: it has no rows. Check the export that wrote it."
         )
     return blocks, dropped
 

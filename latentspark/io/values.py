@@ -9,18 +9,26 @@ from collections.abc import Sequence
 
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
-from pyspark.sql.types import DataType, DoubleType, FloatType, NumericType, StringType
+from pyspark.sql.types import (
+    BinaryType,
+    DataType,
+    DoubleType,
+    FloatType,
+    FractionalType,
+    NumericType,
+    StringType,
+)
 
 from latentspark.errors import InputError
-from latentspark.io.tables import Table
+from latentspark.io.tables import SAMPLE, Table
 from latentspark.units import SECOND, UNITS
 
-_SAMPLE = 1000
 _NO_VALUE = ["NULL", "null", "NA", "NaN", "nan", "\\N"]  # as databases, R and pandas write it
 _YEARS = (-2_208_988_800 * SECOND, 7_258_118_400 * SECOND)  # 1900 to 2200; others are placeholders
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
 _YEAR_LAST = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}),?"
-_GROUPING = "[ '\u00a0\u202f\u2019]"
+_SYMBOL = "[$\u00a3\u00a5\u20ac\u20b9]"
+_PADDING = f"[ '\u00a0\u202f\u2019]|{_SYMBOL}"
 _STRFTIME = dict(
     zip(
         "YymdHIMSfpzZbBjFT%",
@@ -36,18 +44,36 @@ def _type(table: Table, index: int) -> DataType:
 
 def as_text(table: Table, index: int) -> Column:
     """Return a column as trimmed text, or null where it is blank."""
-    column = table.column(index)
-    if isinstance(_type(table, index), DoubleType | FloatType):
-        # pandas turns integer ids into floats as soon as one is missing.
+    column, kind = table.column(index), _type(table, index)
+    if isinstance(kind, BinaryType):
+        return sql.hex(column)
+    if isinstance(kind, FractionalType):
         whole = column.try_cast("long")
         text = sql.when(whole == column, whole.cast("string")).otherwise(column.cast("string"))
         return sql.when(~sql.isnan(column), text)
     return sql.nullif(sql.trim(column.cast("string")), sql.lit(""))
 
 
+def as_id(table: Table, index: int) -> Column:
+    """Return a column of ids. pandas turns integers into floats as soon as one is missing."""
+    text, kind = as_text(table, index), _type(table, index)
+    if isinstance(kind, DoubleType | FloatType):
+        exact = 2**53 if isinstance(kind, DoubleType) else 2**24
+        if any(abs(float(value)) >= exact for value in table.sample(index)):
+            raise InputError(
+                f"Column {table.names[index]!r} of {table.source} holds long ids as floating-point "
+                "numbers, which have lost their last digits. Load them as text."
+            )
+    if not isinstance(kind, StringType):
+        return text
+    if (values := table.sample(index)) and all(re.fullmatch(r"\d+\.0", v) for v in values):
+        return sql.regexp_replace(text, r"^(\d+)\.0$", "$1")
+    return sql.nullif(text, sql.lit("\\N"))  # a database's dump of a null
+
+
 def as_key(table: Table, indices: Sequence[int]) -> Column:
     """Join the parts of a key with ":". It is null if its last part is."""
-    *prefixes, last = (as_text(table, index) for index in indices)
+    *prefixes, last = (as_id(table, index) for index in indices)
     if not prefixes:
         return last
     escaped = [
@@ -68,11 +94,6 @@ def is_filled(table: Table, index: int) -> Column:
     )
 
 
-def _sample(table: Table, index: int, where: Column | None = None) -> list[str]:
-    values = table.frame.where(is_filled(table, index) if where is None else where)
-    return [row[0] for row in values.select(as_text(table, index)).limit(_SAMPLE).collect()]
-
-
 def _number_pattern(decimal: str) -> str:
     point, thousands = re.escape(decimal), re.escape("," if decimal == "." else ".")
     digits = rf"(\d*|[1-9]\d{{0,2}}({thousands}\d{{2,3}})*{thousands}\d{{3}})"
@@ -86,7 +107,7 @@ def as_number(table: Table, index: int, decimal: str | None) -> Column:
     else:
         text = as_text(table, index)
         decimal = decimal or _decimal_mark(table, index)
-        bare = sql.translate(sql.regexp_replace(text, _GROUPING, ""), "\u2212", "-")
+        bare = _bare_number(text)
         plain = sql.translate(bare, *((",", "") if decimal == "." else (",.", ".")))
         number = sql.when(bare.rlike(_number_pattern(decimal)), plain.try_cast("double"))
         if decimal == ".":  # nearly always enough, and several times faster
@@ -95,16 +116,28 @@ def as_number(table: Table, index: int, decimal: str | None) -> Column:
     return sql.when(sql.abs(number) < 1e27, number)
 
 
+def _bare_number(text: Column) -> Column:
+    """Drop spaces and currency symbols, and read an accountant's (5) or 5- as -5."""
+    bare = sql.translate(sql.regexp_replace(text, _PADDING, ""), "\u2212", "-")
+    return sql.regexp_replace(bare, r"^\((.+)\)$|^(.+)-$", "-$1$2")
+
+
+def currency_symbol(table: Table, index: int) -> Column | None:
+    """Return the currency symbols in a column of amounts, or None if it shows none."""
+    is_text = isinstance(_type(table, index), StringType)
+    if not (is_text and re.search(_SYMBOL, "".join(table.sample(index)))):
+        return None
+    return sql.regexp_substr(table.column(index), sql.lit(_SYMBOL))
+
+
 def _decimal_mark(table: Table, index: int) -> str:
     """Work out the decimal mark from values that can be read only one way."""
-    marked = as_text(table, index).contains(",") | as_text(table, index).contains(".")
-    values = [
-        re.sub(_GROUPING, "", value.lstrip("\u2212")) for value in _sample(table, index, marked)
-    ]
+    marked = table.frame.where(as_text(table, index).rlike("[.,]"))
+    values = [row[0] for row in marked.select(_bare_number(as_text(table, index))).head(SAMPLE)]
     fits = {mark: sum(bool(re.match(_number_pattern(mark), v)) for v in values) for mark in ".,"}
     if fits["."] != fits[","]:
         return max(fits, key=fits.__getitem__)
-    if fits["."] and (table.sep == ";" or any("," in value for value in values)):
+    if fits["."] and (table.sep not in (None, ",") or any("," in value for value in values)):
         raise InputError(
             f"Column {table.names[index]!r} of {table.source} holds values such as {values[0]!r}, "
             "whose mark may be a decimal mark or a thousands separator. Give --decimal . or "
@@ -122,7 +155,7 @@ def as_time(
     elif spelling:
         time = _formatted_time(table, index, spelling)
     else:
-        values = [] if unit else _sample(table, index)
+        values = [] if unit else table.sample(index)
         numbers = [value for value in values if re.fullmatch(r"-?\d+([.,]\d*)?(E\d+)?", value)]
         if unit or 2 * len(numbers) > len(values):
             scale = UNITS[unit or _epoch_unit(table, index, numbers)]
@@ -141,8 +174,8 @@ def _epoch_unit(table: Table, index: int, numbers: list[str]) -> str:
             return unit
     raise InputError(
         f"Column {table.names[index]!r} of {table.source} holds numbers such as {numbers[0]}. "
-        "Give their unit with --time-unit s, ms, h or d, or their spelling with --time-format "
-        "(%Y%m%d, for example)."
+        "If they count from 1970, give --time-unit s, ms, h or d; if they spell a date, give "
+        "--time-format (%Y%m%d, for example). Save a spreadsheet's day numbers as dates first."
     )
 
 
@@ -155,6 +188,9 @@ def _formatted_time(table: Table, index: int, spelling: str) -> Column:
             # Fields with nothing between them can be told apart only by their widths.
             pattern = re.sub(r"(?<=y)Md|(?<=')HmmX?|dM(?=y)|Md(?=y)", _widen, pattern)
             pattern = re.sub(r"(?<=dd)H(?!H)", "HH", pattern)
+        letters = set(re.sub("'[^']*'", "", pattern))
+        if ("d" in letters and not letters & set("ML")) or ("h" in letters and "a" not in letters):
+            raise KeyError  # Spark would take January, or the morning, for granted
         time = sql.try_to_timestamp(as_text(table, index), sql.lit(pattern))
         table.frame.select(time).limit(1).collect()
     except Exception as error:
@@ -162,7 +198,7 @@ def _formatted_time(table: Table, index: int, spelling: str) -> Column:
             raise
         raise InputError(
             f"--time-format {spelling!r} is not a format. Write it as in '%d/%m/%Y %H:%M' or "
-            "'dd/MM/yyyy HH:mm'."
+            "'dd/MM/yyyy HH:mm', minding the case of the letters."
         ) from None
     return time
 
@@ -178,6 +214,11 @@ def _spelled_time(table: Table, index: int, values: list[str]) -> Column:
     if any(re.match(_YEAR_LAST, value) for value in values):
         order = "$4-$3-$1" if _is_day_first(table, index, values[0]) else "$4-$1-$3"
         ordered = sql.regexp_replace(ordered, _YEAR_LAST, order)
+    # Two ISO forms that Spark does not know: with no separators, and with a zone but no seconds.
+    ordered = sql.regexp_replace(
+        ordered, r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)", "$1-$2-$3T$4:$5:$6"
+    )
+    ordered = sql.regexp_replace(ordered, r"([T ]\d\d:\d\d) ?([Z+-])", "$1:00$2")
     clock = sql.try_to_timestamp(sql.upper(ordered), sql.lit("yyyy-M-d h:mm[:ss][ ]a"))
     # Spark's cast would also take a bare year, or a time of day as today's.
     is_iso = (sql.substring(text, 5, 1) == "-") & (sql.length(text) >= 8)
@@ -194,9 +235,9 @@ def _is_day_first(table: Table, index: int, example: str) -> bool:
     (seen,) = table.frame.select(
         sql.count_if(first.try_cast("int") > 12).alias("day_first"),
         sql.count_if(second.try_cast("int") > 12).alias("month_first"),
-        sql.count_if(mark == ".").alias("dotted"),  # nobody writes month.day.year
+        sql.count_if(mark.isin("/", "-")).alias("undotted"),  # nobody writes month.day.year
     ).collect()
-    if seen.day_first == seen.month_first and not seen.dotted:
+    if seen.day_first == seen.month_first and seen.undotted:
         raise InputError(
             f"Column {table.names[index]!r} of {table.source} holds dates such as {example!r}, "
             "which may have the day or the month first. Give --time-format, for example "

@@ -1,8 +1,5 @@
 """Values, spelled for a reader."""
 
-from datetime import UTC, datetime, tzinfo
-from zoneinfo import ZoneInfo
-
 
 def q_value(q: float) -> str:
     return "<0.001" if q < 0.001 else f"{q:.3f}" if q < 0.1 else f"{q:.2f}"
@@ -26,13 +23,3 @@ def printable(text: str) -> str:
 def shortened(text: str, most: int) -> str:
     """Cut the middle out of a long text: ids tend to differ at their ends."""
     return text if len(text) <= most else f"{text[: most // 3]}…{text[most // 3 + 1 - most :]}"
-
-
-def time_zone(name: str) -> tzinfo:
-    """Return the zone with a region's name or an offset such as +02:00, or else UTC."""
-    try:
-        if name.startswith(("+", "-")):
-            return datetime.strptime(name, "%z").tzinfo or UTC
-        return ZoneInfo(name)
-    except (KeyError, ValueError):
-        return UTC

@@ -135,7 +135,7 @@ def _amounts_add_up(transfers: Transfers) -> bool:
     """Say whether the ledger has amounts, all in one currency."""
     if "currency" not in transfers.columns:
         return "amount" in transfers.columns
-    currencies = transfers.rows().select("currency").dropna().distinct()
+    currencies = transfers.rows().where(sql.col("skip").isNull()).select("currency").distinct()
     return "amount" in transfers.columns and currencies.limit(2).count() < 2
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
-from datetime import datetime, time, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from latentspark.report.figures import draw_flows, draw_motif, time_color
-from latentspark.report.formats import money, time_zone
+from latentspark.report.formats import money
 from latentspark.report.page import render
 from latentspark.scan.findings import Findings
 from latentspark.scan.groups import LARGEST_GROUP
 from latentspark.scan.growth import GROWTH_LIMIT
 from latentspark.scan.mass_fans import MOST_LINKS
 from latentspark.scan.unusual import K
+from latentspark.units import time_zone
 
 MOST_CASES = 50
 MOST_TRANSFERS = 200  # of one case
@@ -44,7 +45,7 @@ def render_page(
     notes: list[str],
 ) -> str:
     """Return the report. `evidence` holds the rows to show, numbered by `n` in time order."""
-    local = time_zone(zone)
+    local = time_zone(zone) or UTC
     shown = cases.slice(0, MOST_CASES)
     members, pairs, rows = (
         _by_case(table, shown) for table in (findings.members, findings.pairs, evidence)

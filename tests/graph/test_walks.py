@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import chisquare, kstest
 
-from latentspark.graph.adjacency import INWARD, OUTWARD, Adjacency, find_slot, offsets
 from latentspark.graph import draws
+from latentspark.graph.adjacency import INWARD, OUTWARD, Adjacency, find_slot, offsets
 from latentspark.graph.kernels import kernel
 from latentspark.graph.patches import as_matrices, chord_entries, pack_patches, unpack_patches
 from latentspark.graph.walks import TRIES, sample_paths

@@ -50,6 +50,9 @@ SAME = {
     "german": (text(sep=";", time="%d.%m.%Y %H:%M", amounts=("1.234,50", "-20,00", "")), {}),
     "american": (text(time="%m/%d/%Y %I:%M %p", amounts=('"1,234.50"', "-20", "")), {}),
     "day first": (text(time="%d/%m/%Y %H:%M"), {}),
+    "accounts": (text(amounts=('"$1,234.50"', "($20.00)", "NULL")), {}),
+    "minutes": (text(time="%Y-%m-%dT%H:%MZ"), {}),
+    "basic": (text(time="%Y%m%dT%H%M%SZ"), {}),
     "slashes": (text(time="%Y/%m/%d %H:%M"), {}),
     "zoned": (text(time=lambda when: f"{when + pd.Timedelta('2h'):%Y-%m-%dT%H:%M}:00+02:00"), {}),
     "epoch": (text(time=lambda when: str(when.timestamp())), {}),
@@ -95,6 +98,40 @@ def test_every_kind_of_table(engine, spark, tmp_path):
         assert read(engine, source) == (ROWS, {}), source
 
 
+def test_no_file_of_a_folder_is_lost_or_misread(engine, tmp_path):
+    (tmp_path / "old").mkdir()
+    FRAME[:1].astype({"time": "datetime64[ns, UTC]"}).to_parquet(tmp_path / "old/a.parquet")
+    FRAME[1:2].assign(clock=FRAME.time.dt.time).to_parquet(tmp_path / "b.parquet")
+    FRAME[2:].drop(columns="amount").to_parquet(tmp_path / "a.parquet")
+    assert read(engine, tmp_path) == (ROWS, {})
+    FRAME[:2].to_parquet(tmp_path / "old/a.parquet")
+    (tmp_path / "b.parquet").unlink()
+    assert read(engine, tmp_path) == (ROWS, {})
+
+
+@pytest.mark.parametrize("memo", ['"a \\"b\\", c"', '"a ""b"", c"', '"two\nlines"', '55" tv'])
+@pytest.mark.parametrize("n_before", [0, 30_000])
+def test_quoted_text(engine, tmp_path, memo, n_before):
+    if n_before and "\\" in memo:
+        memo = memo.replace("\\", '"')  # a backslash escape must show in the first rows
+    row = "a,b,2024-01-01,"
+    contents = "src,dst,time,memo\n" + f'{row}"x"\n' * n_before + f"{row}{memo}\n{row}y\n"
+    rows, dropped = read(engine, saved(tmp_path, contents))
+    assert (len(rows), dropped) == (n_before + 2, {})
+
+
+def test_an_unclosed_quote_is_never_dropped_as_one_row(engine, tmp_path):
+    rows = "a,b,2024-01-01,1\n" * 30_000
+    with pytest.raises(InputError, match="quote"):
+        read(engine, saved(tmp_path, f'{HEADER}{rows}"{rows[:1700]}'), drop_bad_rows=True)
+
+
+@pytest.mark.parametrize("spelling", ["dd/mm/yyyy", "%d/%M/%Y", "dd/MM/yyyy hh:mm", "%Q", "ii"])
+def test_a_time_format_that_would_misread_is_refused(engine, tmp_path, spelling):
+    with pytest.raises(InputError, match="is not a format"):
+        read(engine, saved(tmp_path, text(time="%d/%m/%Y")), time_format=spelling)
+
+
 def test_a_file_system_that_only_spark_reaches(engine, spark, tmp_path):
     spark.conf.set("fs.viewfs.mounttable.bank.link./data", tmp_path.as_uri())
     spark.conf.set("fs.viewfs.impl.disable.cache", "true")
@@ -111,9 +148,10 @@ def test_text_too_large_for_the_driver(engine, tmp_path, monkeypatch):
         read(engine, saved(tmp_path, text() + "a,b,2024-01-01,1,extra\n", "b.csv"))
 
 
-def test_numeric_ids_and_compound_keys(engine):
+def test_numeric_ids_and_compound_keys(engine, tmp_path):
     frame = pd.DataFrame({"src": [1, 2, None], "dst": [2, 3, 1], "time": "2024-01-01"})
-    rows, dropped = read(engine, frame)
+    rows, dropped = read(engine, frame.assign(notes=[{}] * 3))
+    assert read(engine, saved(tmp_path, frame.to_csv())) == (rows, dropped)
     assert (sorted(row[:2] for row in rows), dropped) == (
         [("1", "2"), ("2", "3")],
         {"no counterparty": 1},
@@ -173,7 +211,14 @@ def test_refusals_name_the_cause(engine, tmp_path, name, contents, message):
 
 
 def test_a_missing_input_is_named(engine, tmp_path):
-    for source in (tmp_path / "absent.csv", "absent.csv", "absent", "no such-thing"):
+    for source in (
+        tmp_path / "absent.csv",
+        "absent.csv",
+        "absent",
+        "no such-thing",
+        "C:\\a.csv",
+        "x[1.csv",
+    ):
         with pytest.raises(InputError, match="no file, folder or table"):
             read(engine, source)
 

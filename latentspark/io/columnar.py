@@ -1,0 +1,76 @@
+"""Parquet files and pandas DataFrames, including the types that Spark has no name for."""
+
+from functools import partial
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame
+from pyspark.sql.pandas.types import from_arrow_schema
+from pyspark.sql.types import StringType, StructField, StructType
+
+from latentspark.engine.locations import open_location
+from latentspark.engine.spark import SparkEngine
+from latentspark.engine.workspace import Workspace
+from latentspark.io.files import Files
+
+
+def read_parquet(files: Files, engine: SparkEngine) -> DataFrame:
+    """Read Parquet files, with the columns of them all."""
+    reader, paths = engine.spark.read.option("mergeSchema", True), files.for_spark()
+    try:
+        schema = reader.parquet(*paths).schema
+    except AnalysisException as error:
+        if not any(sign in str(error) for sign in ("PARQUET_TYPE", "UNSUPPORTED_TIME_TYPE")):
+            raise
+        # Nanosecond timestamps, as pandas 2 writes them, or times of day.
+        names, n_tasks = list(files.sizes), min(len(files.sizes), 4 * engine.cores)
+        shares = [names[task::n_tasks] for task in range(n_tasks)]
+        rewritten = engine.map(partial(_rewrite, engine.work, files), shares)
+        return engine.read_files([file for share in rewritten for file in share])
+    # Spark would read the folder `bank=007` as the number 7.
+    keys = files.partition(next(iter(files.sizes)))
+    fields = [StructField(f.name, StringType()) if f.name in keys else f for f in schema]
+    return reader.schema(StructType(fields)).parquet(*paths)
+
+
+def _rewrite(work: Workspace, files: Files, share: list[str]) -> list[str]:
+    """Copy files to the workspace, which writes timestamps in microseconds."""
+    copies = []
+    for file in share:
+        system, path = open_location(file)
+        with pq.ParquetFile(path, filesystem=system) as source:
+            convert = partial(_converted, files.partition(file))
+            schema = convert(pa.RecordBatch.from_pylist([], source.schema_arrow)).schema
+            batches = map(convert, source.iter_batches(250_000))
+            copies.append(work.save_table(pa.RecordBatchReader.from_batches(schema, batches)))
+    return copies
+
+
+def _converted(partition: dict[str, str], batch: pa.RecordBatch) -> pa.RecordBatch:
+    columns = dict(zip(batch.schema.names, map(_for_spark, batch.columns), strict=True))
+    return pa.record_batch(columns | {k: pa.repeat(v, len(batch)) for k, v in partition.items()})
+
+
+def _for_spark(array: pa.Array) -> pa.Array:
+    is_foreign = pa.types.is_null(array.type) or pa.types.is_time(array.type)
+    return array.cast(pa.string()) if is_foreign else array
+
+
+def read_pandas(data: pd.DataFrame, engine: SparkEngine) -> tuple[DataFrame, list[str]]:
+    """Return a frame's columns, followed by its named index, and their names."""
+    columns = list(data.items())
+    levels = [name for name in data.index.names if name is not None and name not in data.columns]
+    columns += [(name, data.index.get_level_values(name)) for name in levels]
+    arrays = {}
+    for index, (_, series) in enumerate(columns):
+        try:
+            array = _for_spark(pa.array(series))
+            from_arrow_schema(pa.schema({"known to Spark": array.type}))
+            pq.ParquetWriter(pa.MockOutputStream(), pa.schema({"storable": array.type})).close()
+        except (pa.ArrowException, TypeError, OverflowError):  # mixed objects, periods and such
+            array = pa.array(series.astype("string"))
+        arrays[f"c{index}"] = array
+    file = engine.work.save_table(pa.table(arrays).to_reader())
+    return engine.read_files([file]), [str(name) for name, _ in columns]
