@@ -17,11 +17,15 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The quality figures need the public ledgers: see docs/benchmarks.md.
+# The quality figures need the public data: see docs/benchmarks.md.
 benchmark: $(VENV)/kernels
 	$(BIN)/pip install --quiet --editable '.[benchmarks]'
 	$(BIN)/python -m benchmarks.scan_speed
-	$(if $(LATENTSPARK_DATA),$(BIN)/python -m benchmarks.scan_quality $(LATENTSPARK_DATA))
+	$(BIN)/python -m benchmarks.motifs_speed
+ifdef LATENTSPARK_DATA
+	$(BIN)/python -m benchmarks.scan_quality $(LATENTSPARK_DATA)
+	$(BIN)/python -m benchmarks.motifs_quality $(LATENTSPARK_DATA)
+endif
 
 clean:
 	rm -rf $(VENV) latentspark-demo build dist *.egg-info

@@ -41,6 +41,6 @@ setup(
             "ruff>=0.8",
             "scikit-learn>=1.5",
         ],
-        "benchmarks": ["scikit-learn>=1.5", "snapml>=1.16"],
+        "benchmarks": ["ndlearn==0.0.2", "scikit-learn>=1.5", "snapml>=1.16"],
     },
 )

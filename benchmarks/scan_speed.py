@@ -5,9 +5,6 @@ a command, from start-up to the written report; Snap ML only while it counts.
 """
 
 import argparse
-import json
-import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,6 +14,7 @@ import pandas as pd
 from snapml import GraphFeaturePreprocessor
 
 from benchmarks.measures import read_ledger
+from benchmarks.timing import median_of_three, time_command
 from latentspark.datasets import make_bank
 
 WINDOW_DAYS = 30
@@ -37,12 +35,6 @@ def ledger_of(n_transfers: int, copies_of: Path | None) -> pd.DataFrame:
     ]
     ledger = pd.concat(copies).sort_values("time", kind="stable")
     return ledger.assign(id=np.arange(len(ledger)))
-
-
-def time_command(*arguments: str | Path) -> float:
-    began = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "latentspark", *arguments, "--quiet"], check=True)
-    return time.perf_counter() - began
 
 
 def time_snap_ml(ledger: pd.DataFrame, most_seconds: float) -> tuple[float, int]:
@@ -76,14 +68,12 @@ def main() -> None:
         ledger.to_parquet(file, index=False)
         time_command("demo", "--out", out)  # compiles the kernels
         print(f"demo: {time_command('demo', '--out', out):.1f} s")
-        scan = ("scan", file, "--out", out, "--window", f"{WINDOW_DAYS}d")
-        runs = sorted(time_command(*scan) for _ in range(3))
-        print(f"scan of {len(ledger):,} transfers: {', '.join(f'{run:.1f}' for run in runs)} s")
-        print("last run by step:", json.loads((out / "run.json").read_text())["seconds"])
+        label = f"scan of {len(ledger):,} transfers"
+        ours = median_of_three(label, out, "scan", file, "--window", f"{WINDOW_DAYS}d")
     seconds, done = time_snap_ml(ledger, options.peer_seconds)
     print(f"Snap ML: {done:,} transfers in {seconds:.0f} s")
     bound = "" if done == len(ledger) else "over "
-    print(f"Snap ML takes {bound}{seconds / runs[1]:.1f} times as long as the median scan")
+    print(f"Snap ML takes {bound}{seconds / ours:.1f} times as long as the median scan")
 
 
 if __name__ == "__main__":

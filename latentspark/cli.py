@@ -10,6 +10,7 @@ from typing import NoReturn
 
 from latentspark import __version__
 from latentspark.errors import InputError
+from latentspark.motifs.options import MotifOptions
 from latentspark.options import RunOptions, flag, settings, switch
 from latentspark.scan.options import ScanOptions
 
@@ -40,6 +41,13 @@ COMMANDS = {
         "latentspark.scan.job:scan_transfers",
         "latentspark.scan.summary:print_summary",
         input="the ledger: CSV, TSV, Parquet, JSON Lines, a Delta path or a catalog table",
+    ),
+    "motifs": Command(
+        "Learn a graph's latent motifs; score its edges and its missing links.",
+        MotifOptions,
+        "latentspark.motifs.job:learn_motifs",
+        "latentspark.motifs.summary:print_summary",
+        input="the edges, in any of the formats of a ledger",
     ),
 }
 

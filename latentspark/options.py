@@ -183,24 +183,38 @@ class TextOptions:
         None, one_of(".", ","), ".|,", "Decimal mark. By default, what the numbers show."
     )
     encoding: str = option("utf-8", text, "NAME", "Text encoding.")
-    time_format: str | None = option(
-        None, text, "FORMAT", "Spelling of times, as in %d/%m/%Y or dd/MM/yyyy."
-    )
     drop_bad_rows: bool = option(
         False, switch, "", "Count and leave out rows that cannot be read, instead of stopping."
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class TransferOptions(TextOptions):
-    """Columns of the ledger"""
+class PairOptions(TextOptions):
+    """The two ends of a row"""
 
-    src: str | None = option(None, columns, "COLUMN", "Payer; bank,account is a compound key.")
-    dst: str | None = option(None, columns, "COLUMN", "Payee; may be compound too.")
+    src: str | None = option(None, columns, "COLUMN", "From whom; bank,account is a compound key.")
+    dst: str | None = option(None, columns, "COLUMN", "To whom; may be compound too.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EdgeOptions(PairOptions):
+    """The graph"""
+
+    weight: str | None = option(None, text, "COLUMN", "Weight of the edge, if there is one.")
+    directed: bool = option(False, switch, "", "An edge from a to b is not one from b to a.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TransferOptions(PairOptions):
+    """The ledger"""
+
     time: str | None = option(None, text, "COLUMN", "Time of the transfer.")
     amount: str | None = option(None, text, "COLUMN", "Amount, if there is one.")
     currency: str | None = option(None, text, "COLUMN", "Currency, if there is one.")
     id: str | None = option(None, text, "COLUMN", "The transfer's own id, if there is one.")
     time_unit: str | None = option(
         None, one_of("s", "ms", "h", "d"), "s|ms|h|d", "Unit of numeric times, counted from 1970."
+    )
+    time_format: str | None = option(
+        None, text, "FORMAT", "Spelling of times, as in %d/%m/%Y or dd/MM/yyyy."
     )

@@ -31,12 +31,20 @@ def engine(spark):
         yield opened
 
 
-@pytest.fixture(scope="session")
-def ledgers():
-    """The folder of the public ledgers."""
+def public_data(name):
     if "LATENTSPARK_DATA" not in os.environ:
         pytest.skip("LATENTSPARK_DATA does not name the folder of public data")
-    return Path(os.environ["LATENTSPARK_DATA"]) / "transactions"
+    return Path(os.environ["LATENTSPARK_DATA"]) / name
+
+
+@pytest.fixture(scope="session")
+def ledgers():
+    return public_data("transactions")
+
+
+@pytest.fixture(scope="session")
+def graphs():
+    return public_data("graphs")
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import pytest
 
 import latentspark
 from latentspark.errors import InputError
+from latentspark.motifs.options import MotifOptions
 from latentspark.options import flag, without_secrets
 from latentspark.scan.options import ScanOptions
 
@@ -39,10 +40,13 @@ def test_bad_options_are_named(given, message):
         ScanOptions.resolve(given)
 
 
-def test_the_function_and_the_manual_show_every_option():
-    parameters = inspect.signature(latentspark.scan_transfers).parameters
+@pytest.mark.parametrize(
+    ("function", "declaration"), [("scan_transfers", ScanOptions), ("learn_motifs", MotifOptions)]
+)
+def test_the_function_and_the_manual_show_every_option(function, declaration):
+    parameters = inspect.signature(getattr(latentspark, function)).parameters
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    for option in fields(ScanOptions):
+    for option in fields(declaration):
         assert parameters[option.name].default == option.default
         assert f"`{flag(option.name)}" in manual
 

@@ -1,6 +1,7 @@
 """Seeded generators with known truth, for the demo, the tests and the benchmarks."""
 
 from latentspark.datasets.bank import Bank, make_bank
+from latentspark.datasets.communities import make_communities
 from latentspark.datasets.rings import TYPOLOGIES, ring_links
 
-__all__ = ["TYPOLOGIES", "Bank", "make_bank", "ring_links"]
+__all__ = ["TYPOLOGIES", "Bank", "make_bank", "make_communities", "ring_links"]

@@ -1,13 +1,17 @@
 """Blocks: edges that have crossed from Spark's rows into arrays, once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from latentspark.engine.workspace import Arrays, Workspace
+from latentspark.errors import InputError
+
+Column: TypeAlias = Sequence[Any] | np.ndarray | pa.Array
 
 BLOCK_ROWS = 2_500_000
 ID_SAMPLES = 256
@@ -45,6 +49,18 @@ def write_blocks(work: Workspace, batches: Iterable[pa.RecordBatch]) -> Iterator
             waiting, n_rows = [], 0
     if n_rows:
         yield _write_block(work, pa.Table.from_batches(waiting))
+
+
+def blocks_in_memory(work: Workspace, src: Column, dst: Column, **values: Column) -> list[Block]:
+    """Save edges given as columns, but for those from a node to itself."""
+    ends = {"src": pa.array(src).cast(pa.string()), "dst": pa.array(dst).cast(pa.string())}
+    edges = pa.table(ends | values)
+    if any(column.null_count for column in edges.columns):
+        raise InputError("Some values are missing. Leave those rows out first.")
+    edges = edges.filter(pc.not_equal(edges["src"], edges["dst"]))
+    if not len(edges):
+        raise InputError("No row joins two different ids.")
+    return list(write_blocks(work, edges.to_batches(max_chunksize=100_000)))
 
 
 def _write_block(work: Workspace, edges: pa.Table) -> Block:

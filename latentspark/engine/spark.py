@@ -64,6 +64,10 @@ class SparkEngine(Engine):
         blocks = [block for part, _ in answers for block in part]
         return blocks, sum((skipped for _, skipped in answers), Counter())
 
+    def small_table(self, table: pa.Table) -> DataFrame:
+        """Hand a table that the driver holds to Spark, to be written as one file."""
+        return self.spark.createDataFrame(table).coalesce(1)
+
     def read_files(self, files: Sequence[str]) -> DataFrame:
         """Read Parquet work files. The DataFrame lasts only as long as the workspace."""
         paths = [spark_path(file, to_read=True) for file in files]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentspark.graph.kernels import inner_kernel
+from latentspark.graph.kernels import inner_kernel, kernel
 
 OUTWARD = 1
 INWARD = 2
@@ -22,13 +22,16 @@ class Adjacency(NamedTuple):
     arcs : (n_slots,) uint8
         OUTWARD if an edge runs from the node to the neighbor, plus INWARD if one runs back.
     lifetimes : (n_slots, 2) int64
-        The times of the pair's first and last edge.
+        The times of the pair's first and last edge. Empty if the graph has no times.
+    cumulative : (n_slots,) float64
+        The running sum of the weights within each node's list. Empty if they are all equal.
     """
 
     indptr: np.ndarray
     neighbors: np.ndarray
     arcs: np.ndarray
-    lifetimes: np.ndarray
+    lifetimes: np.ndarray = np.empty((0, 2), np.int64)
+    cumulative: np.ndarray = np.empty(0)
 
 
 class HalfEdges(NamedTuple):
@@ -65,9 +68,67 @@ def run_starts(*keys: np.ndarray) -> np.ndarray:
     return np.flatnonzero(changes)
 
 
+def adjacency_of(src: np.ndarray, dst: np.ndarray, n_nodes: int) -> Adjacency:
+    """Build the graph of some numbered edges in memory. Loops and repeats are ignored."""
+    src, dst = src[src != dst].astype(np.int64), dst[src != dst].astype(np.int64)
+    pairs, slots = np.unique(np.r_[src << 32 | dst, dst << 32 | src], return_inverse=True)
+    arcs = np.zeros(len(pairs), np.uint8)
+    arcs[slots[: len(src)]] = OUTWARD
+    arcs[slots[len(src) :]] |= INWARD
+    indptr = offsets(np.bincount(pairs >> 32, minlength=n_nodes))
+    return Adjacency(indptr, pairs.astype(np.int32), arcs)
+
+
+def merge_pairs(edges: HalfEdges) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Return where each pair's edges begin, and the pairs' `indptr`, `neighbors` and `arcs`."""
+    starts = run_starts(edges.node, edges.neighbor)
+    directions = np.where(edges.outward, np.uint8(OUTWARD), np.uint8(INWARD))
+    return starts, {
+        "indptr": np.append(run_starts(edges.node[starts]), len(starts)),
+        "neighbors": edges.neighbor[starts],
+        "arcs": np.bitwise_or.reduceat(directions, starts),
+    }
+
+
+def reduce_to_adjacency(edges: HalfEdges) -> tuple[dict[str, np.ndarray], tuple[int, int]]:
+    """Return a shard's part of an untimed Adjacency, and count its slots and its outward arcs.
+
+    The weights of all edges between two nodes are added.
+    """
+    starts, arrays = merge_pairs(edges)
+    arrays["cumulative"] = np.empty(0)
+    if "weight" in edges.values:
+        weights = np.add.reduceat(edges.values["weight"], starts)
+        arrays["cumulative"] = running_sums(arrays["indptr"], weights)
+    return arrays, (len(starts), int(np.count_nonzero(arrays["arcs"] & OUTWARD)))
+
+
+def slot_owners(indptr: np.ndarray) -> np.ndarray:
+    """Return, for each item of some lists, the number of its list."""
+    return np.repeat(np.arange(len(indptr) - 1), np.diff(indptr))
+
+
+@kernel
+def running_sums(indptr: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Return the running sums of (n_slots,) weights, starting afresh in each list."""
+    sums = np.empty(len(weights))
+    for node in range(len(indptr) - 1):
+        total = 0.0
+        for slot in range(indptr[node], indptr[node + 1]):
+            total += weights[slot]
+            sums[slot] = total
+    return sums
+
+
 @inner_kernel
 def degree(graph: Adjacency, node: int) -> int:
     return graph.indptr[node + 1] - graph.indptr[node]
+
+
+@inner_kernel
+def sampling_step(graph: Adjacency, node: int, most: int) -> int:
+    """Return the step at which to read a node's list, so as to read at most `most` of it."""
+    return max((degree(graph, node) + most - 1) // most, 1)
 
 
 @inner_kernel
@@ -90,7 +151,15 @@ def pair_slot(graph: Adjacency, one: int, other: int) -> int:
     return find_slot(graph, one, other)
 
 
+@kernel
+def are_adjacent(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
+    """Say whether each of (n, 2) pairs has an edge in either direction."""
+    return np.array([pair_slot(graph, pair[0], pair[1]) >= 0 for pair in pairs], np.bool_)
+
+
 @inner_kernel
 def is_alive(graph: Adjacency, slot: int, opens: int, closes: int) -> bool:
     """Say whether a pair's lifetime meets the period from `opens` to `closes`."""
+    if len(graph.lifetimes) == 0:
+        return True
     return graph.lifetimes[slot, 0] <= closes and graph.lifetimes[slot, 1] >= opens

@@ -12,7 +12,7 @@ _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @inner_kernel
-def _mix(value: np.uint64) -> np.uint64:
+def mix(value: np.uint64) -> np.uint64:
     """Scramble 64 bits with the SplitMix64 finalizer."""
     value = (value ^ (value >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     value = (value ^ (value >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -22,8 +22,8 @@ def _mix(value: np.uint64) -> np.uint64:
 @inner_kernel
 def uniform(seed: int, stream: int, counter: int) -> float:
     """Return draw number `counter` of a stream, uniform on [0, 1)."""
-    key = _mix(_mix(np.uint64(seed) + _GOLDEN) + np.uint64(stream) * _GOLDEN)
-    bits = _mix(key + np.uint64(counter) * _GOLDEN)
+    key = mix(mix(np.uint64(seed) + _GOLDEN) + np.uint64(stream) * _GOLDEN)
+    bits = mix(key + np.uint64(counter) * _GOLDEN)
     return float(bits >> np.uint64(11)) / 2.0**53
 
 

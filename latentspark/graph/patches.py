@@ -1,64 +1,145 @@
 """Patches: the edges among the nodes of a walk, as packed bits.
 
 A patch of k nodes is a k x k matrix whose entry [a, b] says whether an edge runs from the walk's
-node a to its node b. Its k(k - 1) entries off the diagonal are kept, row by row.
+node a to its node b. Entries for consecutive nodes are the *chain*, and the others are *chords*.
 """
 
+from dataclasses import dataclass
+from functools import cached_property
+
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 
 from latentspark.graph.adjacency import INWARD, OUTWARD, Adjacency, degree, find_slot, is_alive
 from latentspark.graph.kernels import inner_kernel, kernel
 from latentspark.graph.walks import Walks
 
+_FILTER = 4096
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Which entries of a patch are kept: all off the diagonal, or if undirected, those above.
+
+    k is at most 63, since a node's places on a walk are held as the bits of one word.
+    """
+
+    k: int
+    directed: bool
+
+    @cached_property
+    def entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """The (n_entries,) rows and columns."""
+        kept = ~np.eye(self.k, dtype=bool)
+        rows, columns = np.nonzero(kept if self.directed else np.triu(kept))
+        return rows.copy(), columns.copy()
+
+    @cached_property
+    def index(self) -> np.ndarray:
+        """The (k, k) place of each entry in a row of entries."""
+        rows, columns = self.entries
+        index = np.zeros((self.k, self.k), np.int64)
+        index[columns, rows] = np.arange(len(rows))
+        index[rows, columns] = np.arange(len(rows))
+        return index
+
+    @cached_property
+    def chords(self) -> np.ndarray:
+        """Marks the (n_entries,) entries that are not on the chain."""
+        return np.abs(np.subtract(*self.entries)) > 1
+
+    def pack(self, graph: Adjacency, walks: Walks) -> np.ndarray:
+        """Return each walk's patch as (n_walks, n_bytes) uint8.
+
+        Only pairs alive in the walk's period count. A chord that merely repeats one of the walk's
+        own steps is left out, or every return through a hub would look like a triangle.
+        """
+        packed = np.zeros((len(walks.nodes), (len(self.chords) + 7) // 8), np.uint8)
+        _pack(graph, walks, self.index, packed)
+        return packed
+
+    def unpack(self, packed: np.ndarray) -> np.ndarray:
+        """Return packed patches as (n_patches, n_entries) float32 zeros and ones."""
+        bits = np.unpackbits(packed, axis=1, count=len(self.chords), bitorder="little")
+        return bits.astype(np.float32)
+
+    def matrices(self, entries: np.ndarray) -> np.ndarray:
+        """Lay (n, n_entries) entries out as (n, k, k) matrices."""
+        return entries[:, self.index] * ~np.eye(self.k, dtype=bool)
+
+    def reverse(self, entries: np.ndarray) -> np.ndarray:
+        """Return (n, n_entries) entries as they would be if each walk ran backwards."""
+        return entries[:, self.index[::-1, ::-1][self.entries]]
+
 
 @inner_kernel
-def _set_entry(packed: np.ndarray, walk: int, k: int, row: int, column: int) -> None:
-    bit = row * (k - 1) + column - (column > row)
-    packed[walk, bit >> 3] |= 1 << (bit & 7)
+def _set_pair(packed: np.ndarray, index: np.ndarray, near: int, far: int, arcs: int) -> None:
+    """Set the entries between two nodes, given the bits of their places on the walk."""
+    is_step = (near << 1 | near >> 1) & far != 0
+    while near:
+        own = near & -near
+        near -= own
+        row = trailing_zeros(own)
+        columns = far & (own << 1 | own >> 1) if is_step else far
+        while columns:
+            column = trailing_zeros(columns)
+            columns &= columns - 1
+            if arcs & OUTWARD:
+                packed[index[row, column] >> 3] |= 1 << (index[row, column] & 7)
+            if arcs & INWARD:
+                packed[index[column, row] >> 3] |= 1 << (index[column, row] & 7)
 
 
 @kernel
-def pack_patches(graph: Adjacency, walks: Walks) -> np.ndarray:
-    """Return each walk's patch, of the pairs alive in its period, as (n_walks, n_bytes) uint8.
+def _pack(graph: Adjacency, walks: Walks, index: np.ndarray, packed: np.ndarray) -> None:
+    """Look each pair up from its end with fewer neighbors, so that no hub's list is ever read.
 
-    Rows are padded to whole 64-bit words.
+    A short list is read whole, against a small hash filter of the walk's nodes. A long one is
+    searched for each node.
     """
-    n_walks, k = walks.nodes.shape
-    packed = np.zeros((n_walks, (k * (k - 1) + 63) // 64 * 8), np.uint8)
-    for walk in range(n_walks):
-        nodes = walks.nodes[walk]
-        for later in range(1, k):
-            if nodes[later] < 0:
-                break
-            for earlier in range(later):
-                near, far = earlier, later
-                if degree(graph, nodes[near]) > degree(graph, nodes[far]):
-                    near, far = far, near  # never search a hub's list
-                slot = find_slot(graph, nodes[near], nodes[far])
-                if slot < 0:
-                    continue
-                if not is_alive(graph, slot, walks.periods[walk, 0], walks.periods[walk, 1]):
-                    continue
-                if graph.arcs[slot] & OUTWARD:
-                    _set_entry(packed, walk, k, near, far)
-                if graph.arcs[slot] & INWARD:
-                    _set_entry(packed, walk, k, far, near)
-    return packed
+    k = len(index)
+    distinct, places = np.empty(k, np.int64), np.empty(k, np.int64)
+    seen = np.zeros(_FILTER, np.uint8)
+    for walk, nodes in enumerate(walks.nodes):
+        opens, closes = walks.periods[walk, 0], walks.periods[walk, 1]
+        count = _by_degree(graph, nodes, distinct, places)
+        for near in range(count - 2, -1, -1):
+            seen[distinct[near + 1] % _FILTER] = 1
+            node = distinct[near]
+            is_short = degree(graph, node) <= 12 * (count - near)
+            for item in range(degree(graph, node) if is_short else count - near - 1):
+                if is_short:
+                    slot, far = graph.indptr[node] + item, near + 1
+                    if not seen[graph.neighbors[slot] & (_FILTER - 1)]:
+                        continue
+                    while far < count and distinct[far] != graph.neighbors[slot]:
+                        far += 1
+                else:
+                    far = near + 1 + item
+                    slot = find_slot(graph, node, distinct[far])
+                if slot >= 0 and far < count and is_alive(graph, slot, opens, closes):
+                    _set_pair(packed[walk], index, places[near], places[far], graph.arcs[slot])
+        for node in distinct[:count]:
+            seen[node % _FILTER] = 0
 
 
-def unpack_patches(packed: np.ndarray, k: int) -> np.ndarray:
-    """Return packed patches as (n_patches, k(k - 1)) float32 zeros and ones."""
-    return np.unpackbits(packed, axis=1, count=k * (k - 1), bitorder="little").astype(np.float32)
-
-
-def as_matrices(entries: np.ndarray, k: int) -> np.ndarray:
-    """Lay (n, k(k - 1)) entries out as (n, k, k) matrices with a zero diagonal."""
-    matrices = np.zeros((len(entries), k, k), entries.dtype)
-    matrices[:, ~np.eye(k, dtype=bool)] = entries
-    return matrices
-
-
-def chord_entries(k: int) -> np.ndarray:
-    """Mark, as (k(k - 1),) bool, the entries between nodes that are not consecutive on the walk."""
-    rows, columns = np.nonzero(~np.eye(k, dtype=bool))
-    return np.abs(rows - columns) > 1
+@inner_kernel
+def _by_degree(
+    graph: Adjacency, nodes: np.ndarray, distinct: np.ndarray, places: np.ndarray
+) -> int:
+    """List a walk's distinct nodes by rising degree, with the bits of their places; count them."""
+    count = 0
+    for place, node in enumerate(nodes):
+        if node < 0:
+            continue
+        at = 0
+        while at < count and distinct[at] != node:
+            at += 1
+        if at == count:
+            while at and degree(graph, distinct[at - 1]) > degree(graph, node):
+                distinct[at], places[at] = distinct[at - 1], places[at - 1]
+                at -= 1
+            distinct[at], places[at] = node, 0
+            count += 1
+        places[at] |= 1 << place
+    return count

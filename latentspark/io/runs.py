@@ -2,7 +2,7 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any, TypeVar
@@ -43,8 +43,12 @@ def run_job(
     job: Callable[[Any, SparkEngine, Options, Steps], Outcome],
     data: Any,
     options: Options,
+    also_reads: Sequence[Any] = (),
 ) -> Result:
-    """Run a job on its input. All that can be refused without it is refused first."""
+    """Run a job on its input. All that can be refused without it is refused first.
+
+    `also_reads` are its other inputs, any of which may call for Delta.
+    """
     started = datetime.now(UTC)
     if options.out:
         ResultFolder(options.out).check()
@@ -53,10 +57,9 @@ def run_job(
         ):
             raise InputError("--work-dir lies inside --out. Give it a folder of its own.")
     given = {declared.name: getattr(options, declared.name) for declared in fields(options)}
-    side_tables = [given[f.name] for f in fields(options) if f.metadata["metavar"] == "FILE"]
     with Steps(quiet=options.quiet) as step:
         step("Start Spark", spinner=False)
-        needs_delta = options.format == "delta" or any(map(may_be_delta, [data, *side_tables]))
+        needs_delta = options.format == "delta" or any(map(may_be_delta, [data, *also_reads]))
         spark = session_of(data) or start_session(
             master=options.master, conf=options.conf, delta=needs_delta
         )

@@ -16,6 +16,7 @@ from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
 from latentspark.options import TextOptions
 
+_COMMENTS = ("# ", "#\n", "% ")  # as at the top of an edge list
 _TITLE_LINES = 50  # the header is looked for this far down
 
 
@@ -74,7 +75,9 @@ def _copy_table(text: IO[str], clean: IO[str], known: Collection[str]) -> int:
     head = [line.removeprefix("\ufeff") for line in itertools.islice(text, _TITLE_LINES)]
     cells = [{cell.strip("\"' \n").lower() for cell in re.split("[,;\t|]", line)} for line in head]
     headers = (index for index, names in enumerate(cells) if len(names.intersection(known)) > 1)
-    filled = (index for index, line in enumerate(head) if line.strip())
+    filled = (
+        index for index, line in enumerate(head) if line.strip() and line[:2] not in _COMMENTS
+    )
     start = next(itertools.chain(headers, filled), len(head))
     clean.writelines(head[start:])
     shutil.copyfileobj(text, clean, 1 << 20)

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 
 from latentspark.graph.kernels import kernel
-from latentspark.graph.patches import unpack_patches
+from latentspark.graph.patches import Layout
 from latentspark.motifs.dictionary import Dictionary
 
-_SWEEPS = 30
-_TOLERANCE = 1e-4
+_SWEEPS = 20
+_TOLERANCE = 1e-3
 
 
 class Coded(NamedTuple):
@@ -38,10 +38,14 @@ class Coded(NamedTuple):
 def code_patches(patches: np.ndarray, dictionary: Dictionary) -> Coded:
     """Solve the non-negative lasso of each of (n_patches, n_entries) patches."""
     patches = np.ascontiguousarray(patches, np.float32)
-    return Coded(patches, *_descend(patches, dictionary.motifs, np.float32(dictionary.sparsity)))
+    motifs = np.ascontiguousarray(dictionary.motifs, np.float32)
+    sparsity = np.float32(dictionary.sparsity)
+    return Coded(patches, *_descend(patches, motifs, motifs @ motifs.T, sparsity))
 
 
-def code_packed(packed: np.ndarray, k: int, dictionary: Dictionary) -> tuple[Coded, np.ndarray]:
+def code_packed(
+    packed: np.ndarray, layout: Layout, dictionary: Dictionary
+) -> tuple[Coded, np.ndarray]:
     """Code each distinct packed patch once; return them, and which of them every row is."""
     rows = pa.FixedSizeBinaryArray.from_buffers(
         pa.binary(packed.shape[1]), len(packed), [None, pa.py_buffer(packed)]
@@ -49,47 +53,45 @@ def code_packed(packed: np.ndarray, k: int, dictionary: Dictionary) -> tuple[Cod
     which = rows.dictionary_encode().indices.to_numpy()
     examples = np.empty(which.max(initial=-1) + 1, np.int64)
     examples[which] = np.arange(len(which))
-    return code_patches(unpack_patches(packed[examples], k), dictionary), which
+    return code_patches(layout.unpack(packed[examples]), dictionary), which
 
 
 @kernel
 def _descend(
-    patches: np.ndarray, motifs: np.ndarray, sparsity: np.float32
+    patches: np.ndarray, motifs: np.ndarray, gram: np.ndarray, sparsity: np.float32
 ) -> tuple[np.ndarray, np.ndarray]:
     """Run coordinate descent on the Gram matrix; return the codes and the reconstructions.
 
     Plain loops, not BLAS, whose rounding would make a patch's code depend on its batch.
     """
     rank, n_entries = motifs.shape
-    gram = np.zeros((rank, rank), np.float32)
-    for one in range(rank):
-        for other in range(rank):
-            for entry in range(n_entries):
-                gram[one, other] += motifs[one, entry] * motifs[other, entry]
+    by_entry = motifs.T.copy()
+    steps = np.float32(1) / np.maximum(np.diag(gram), np.float32(1e-6))
     codes = np.zeros((len(patches), rank), np.float32)
     rebuilt = np.zeros_like(patches)
     slope = np.empty(rank, np.float32)
     for patch in range(len(patches)):
+        code = codes[patch]
         slope[:] = -sparsity
         for entry in range(n_entries):
-            if patches[patch, entry]:
+            value = patches[patch, entry]
+            if value:
                 for motif in range(rank):
-                    slope[motif] += patches[patch, entry] * motifs[motif, entry]
+                    slope[motif] += value * by_entry[entry, motif]
         for _ in range(_SWEEPS):
-            moved = 0.0
+            moved = np.float32(0)
             for motif in range(rank):
-                if gram[motif, motif] == 0:
-                    continue
-                change = max(slope[motif] / gram[motif, motif], -codes[patch, motif])
+                change = max(slope[motif] * steps[motif], -code[motif])
                 if change:
-                    codes[patch, motif] += change
-                    moved += abs(change)
+                    code[motif] += change
+                    moved = max(moved, abs(change))
                     for other in range(rank):
                         slope[other] -= change * gram[motif, other]
             if moved < _TOLERANCE:
                 break
         for motif in range(rank):
-            if codes[patch, motif]:
+            value = code[motif]
+            if value:
                 for entry in range(n_entries):
-                    rebuilt[patch, entry] += codes[patch, motif] * motifs[motif, entry]
+                    rebuilt[patch, entry] += value * motifs[motif, entry]
     return codes, rebuilt

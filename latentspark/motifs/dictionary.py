@@ -5,7 +5,7 @@ most 1. Each round codes one minibatch, folds it into the statistics E[h h'] and
 updates the motifs from those alone.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -61,7 +61,7 @@ def learn_dictionary(
         random.integers(len(data), size=(n_rounds, batch_size)), device=device
     )
     noise = torch.as_tensor(random.random((rank, data.shape[1]), np.float32), device=device)
-    motifs = torch.nn.functional.normalize(data[batches[0, :rank]] + 0.1 * noise)
+    motifs = torch.nn.functional.normalize(data[batches.ravel()[:rank]] + 0.1 * noise)
     code_gram = data.new_zeros(rank, rank)
     code_patch = torch.zeros_like(motifs)
     for index, rows in enumerate(batches):
@@ -126,3 +126,9 @@ def _swap_weakest(
     motifs.copy_(trial)
     codes.copy_(trial_codes)
     return weakest
+
+
+def random_like(dictionary: Dictionary, seed: int = 0) -> Dictionary:
+    """Return a dictionary of the same shape with uniformly random motifs: the mark to beat."""
+    motifs = np.random.default_rng(seed).random(dictionary.motifs.shape, np.float32)
+    return replace(dictionary, motifs=motifs / np.linalg.norm(motifs, axis=1, keepdims=True))

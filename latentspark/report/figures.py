@@ -1,4 +1,4 @@
-"""The geometry of small directed graphs. `figures.html` turns it into SVG."""
+"""The geometry of small graphs, and of flows in time. `figures.html` turns it into SVG."""
 
 import cmath
 import math
@@ -147,27 +147,3 @@ def draw_flows(flows: Mapping[Pair, tuple[float, str, str]], roles: Mapping[str,
         label = label if len(flows) <= MOST_LABELS else ""
         arrows.append(Arrow(line, head, time_color(share), title, label, taken[-1]))
     return Drawing(WIDTH, height, radius, nodes, arrows)
-
-
-def draw_motif(pattern: np.ndarray) -> Drawing:
-    """Draw a (k, k) motif on an open arc of its walk's nodes, darker where it weighs more."""
-    k, size = len(pattern), 130
-    turns = 0.5 + 0.72 * (np.arange(k) / (k - 1) - 0.5) + 0.25
-    places = [complex(size / 2, size / 2 + 4) + 50 * cmath.exp(2j * math.pi * t) for t in turns]
-    weights = pattern / max(pattern.max(), 1e-12)
-    arrows = [
-        Arrow(
-            *arrow(places[row], places[column], 6, 0.12 * (weights[column, row] > 0.1), size=7)[:2],
-            color="#27345c",
-            title=f"{pattern[row, column]:.2f}",
-            opacity=round(float(weights[row, column]), 2),
-        )
-        for row, column in np.argwhere(weights > 0.1)
-    ]
-    nodes = [
-        Node(
-            "", "plain" if index else "start", round(place.real, 1), round(place.imag, 1), 0, 0, ""
-        )
-        for index, place in enumerate(places)
-    ]
-    return Drawing(size, size - 8, 4, nodes, arrows)

@@ -3,15 +3,6 @@
 `latentspark.scan_transfers` runs it on Spark, and `find_rings` on columns in memory.
 """
 
-from typing import Any
+from latentspark.lazy import exports
 
-__all__ = ["find_rings"]
-
-
-def __getattr__(name: str) -> Any:
-    """Import the kernels on first use: `--help` needs only this package's options."""
-    if name != "find_rings":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from latentspark.scan.memory import find_rings
-
-    return find_rings
+__all__, __getattr__ = exports(__name__, {"find_rings": "memory"})

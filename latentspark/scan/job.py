@@ -10,8 +10,9 @@ from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.result import Result
+from latentspark.io.rows import Rows
 from latentspark.io.runs import Outcome, run_job, takes_options
-from latentspark.io.transfers import Transfers, read_transfers, transfer_blocks
+from latentspark.io.transfers import read_transfers
 from latentspark.scan.findings import Findings
 from latentspark.scan.options import ScanOptions
 from latentspark.scan.page import MOST_CASES, MOST_TRANSFERS, render_page
@@ -34,13 +35,14 @@ def scan_transfers(transfers: Any, **options: Any) -> Result:
     Result
         With the tables `cases`, `members`, `evidence`, `accounts`, `mass_fans` and `motifs`.
     """
-    return run_job("scan", _scan, transfers, ScanOptions.resolve(options))
+    settings = ScanOptions.resolve(options)
+    return run_job("scan", _scan, transfers, settings, also_reads=[settings.exclude])
 
 
 def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> Outcome:
     step("Read the ledger")
     transfers = read_transfers(data, engine, options, options.exclude)
-    blocks, dropped = transfer_blocks(transfers, engine, drop_bad_rows=options.drop_bad_rows)
+    blocks, dropped = transfers.to_blocks(engine, drop_bad_rows=options.drop_bad_rows)
     findings, account_files = scan_blocks(
         engine,
         blocks,
@@ -59,12 +61,12 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         unknown = sql.lit(None).cast("double")
         accounts = accounts.withColumns({"amount_sent": unknown, "amount_received": unknown})
     tables = {
-        "cases": spark.createDataFrame(cases).coalesce(1),
-        "members": spark.createDataFrame(findings.members).coalesce(1),
+        "cases": engine.small_table(cases),
+        "members": engine.small_table(findings.members),
         "evidence": evidence,
         "accounts": accounts.localCheckpoint(),
-        "mass_fans": spark.createDataFrame(findings.mass_fans).coalesce(1),
-        "motifs": spark.createDataFrame(findings.motifs).coalesce(1),
+        "mass_fans": engine.small_table(findings.mass_fans),
+        "motifs": engine.small_table(findings.motifs),
     }
 
     step("Draw the report")
@@ -89,7 +91,7 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
     )
 
 
-def _evidence(transfers: Transfers, pairs: DataFrame) -> DataFrame:
+def _evidence(transfers: Rows, pairs: DataFrame) -> DataFrame:
     """Return the ledger's own rows for each case."""
     in_case = sql.col("time").between(sql.col("first_time"), sql.col("last_time"))
     # As one condition, since Spark would push a test of `skip` alone down below the join.
@@ -131,7 +133,7 @@ def _with_totals(findings: Findings, evidence: DataFrame) -> pa.Table:
     )
 
 
-def _amounts_add_up(transfers: Transfers) -> bool:
+def _amounts_add_up(transfers: Rows) -> bool:
     """Say whether the ledger has amounts, all in one currency."""
     if "currency" not in transfers.columns:
         return "amount" in transfers.columns

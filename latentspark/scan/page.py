@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from latentspark.report.figures import draw_flows, draw_motif, time_color
+from latentspark.report.figures import draw_flows, time_color
 from latentspark.report.formats import money
+from latentspark.report.networks import draw_motif
 from latentspark.report.page import render
 from latentspark.scan.findings import Findings
 from latentspark.scan.groups import LARGEST_GROUP
@@ -65,7 +66,7 @@ def render_page(
             for key in [case["case_id"]]
         ],
         motifs=[
-            motif | {"drawing": draw_motif(np.reshape(motif["pattern"], (K, K)))}
+            motif | {"drawing": draw_motif(np.reshape(motif["pattern"], (K, K)), directed=True)}
             for motif in findings.motifs.to_pylist()
         ],
         mass_fans=findings.mass_fans.slice(0, MOST_MASS_FANS).to_pylist(),

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentspark.graph.adjacency import INWARD, OUTWARD, HalfEdges, offsets, run_starts
+from latentspark.graph.adjacency import HalfEdges, merge_pairs, offsets
 from latentspark.scan.mass_fans import find_mass_fans
 
 PAYS, IS_PAID = 0, 1
@@ -67,8 +67,8 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     named in ACTIVITY, by account.
     """
     time, outward = edges.values["time"], edges.outward
-    starts = run_starts(edges.node, edges.neighbor)
-    node, neighbor = edges.node[starts], edges.neighbor[starts]
+    starts, graph = merge_pairs(edges)
+    node, neighbor, indptr = edges.node[starts], graph["neighbors"], graph["indptr"]
     first, last = np.minimum.reduceat(time, starts), np.maximum.reduceat(time, starts)
     n_outward = np.add.reduceat(outward, starts, dtype=np.int64)
     n_inward = np.diff(starts, append=len(time)) - n_outward
@@ -78,7 +78,6 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     def by_account(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, indptr[:-1], dtype=np.result_type(values, np.int64))
 
-    indptr = np.append(run_starts(node), len(node))
     amount = np.nan_to_num(edges.values["amount"])
     activity = [
         by_account(values)
@@ -108,9 +107,7 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     link_indptr = offsets(np.bincount(sides, minlength=2 * len(edges.nodes)))
 
     arrays = {
-        "indptr": indptr,
-        "neighbors": neighbor,
-        "arcs": (OUTWARD * pays + INWARD * is_paid).astype(np.uint8),
+        **graph,
         "lifetimes": np.column_stack([first, last]),
         "established": established,
         "time_indptr": offsets(n_outward),

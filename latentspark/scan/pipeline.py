@@ -12,7 +12,6 @@ from latentspark.engine.blocks import Block
 from latentspark.engine.passes import Engine, split
 from latentspark.engine.shards import shard_graph
 from latentspark.errors import InputError
-from latentspark.graph.patches import as_matrices
 from latentspark.scan import unusual
 from latentspark.scan.findings import TIME, Findings, tabulate
 from latentspark.scan.groups import LARGEST_GROUP
@@ -66,7 +65,7 @@ def scan_blocks(
 
     step("Learn the motifs")
     samples = engine.map(ledger.sample_patches, split(unusual.N_PATCHES, len(graph.shards)))
-    (model,) = engine.solve(partial(unusual.fit_motifs, seed), [np.concatenate(samples)])
+    (model,) = engine.solve(partial(unusual.fit_model, seed), [np.concatenate(samples)])
     surveyed = engine.map(partial(ledger.survey, model), graph.shards)
     groups = unusual.distinct_groups(unusual.join_groups([found for _, found in surveyed]))
     groups = unusual.on_ring_scale(groups, graph.n_nodes, tail)
@@ -86,7 +85,7 @@ def scan_blocks(
     findings = Findings(
         *tabulate(cases, lambda score: q[np.searchsorted(scores, score)], n_listed),
         mass_fans=_mass_fan_table(mass_fans, graph.ids()),
-        motifs=_motif_table(model),
+        motifs=model.motifs.to_table(),
         metrics={
             "transfers": sum(block.n_edges for block in blocks),
             "accounts": graph.n_nodes,
@@ -136,17 +135,6 @@ def _mass_fan_table(fans: np.ndarray, ids: pa.Array) -> pa.Table:
             "first_time": pa.array(fans["first"], TIME),
             "last_time": pa.array(fans["last"], TIME),
             "n_counterparties": fans["n_links"],
-        }
-    )
-
-
-def _motif_table(model: unusual.MotifModel) -> pa.Table:
-    patterns = as_matrices(model.dictionary.motifs, unusual.K)
-    return pa.table(
-        {
-            "motif": np.arange(1, len(patterns) + 1, dtype=np.int32),
-            "dominance": model.dictionary.dominance,
-            "pattern": [pattern.ravel() for pattern in patterns],
         }
     )
 

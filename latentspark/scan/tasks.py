@@ -29,7 +29,9 @@ class Ledger:
     link_files: list[str] = field(default_factory=list)
 
     def _ties(self) -> Ties:
-        *graph, established = self.graph.map([*Adjacency._fields, "established"]).values()
+        *graph, established = self.graph.map(
+            ["indptr", "neighbors", "arcs", "lifetimes", "established"]
+        ).values()
         return Ties(Adjacency(*graph), established)
 
     def _search(self, null: Null) -> Search:

@@ -6,9 +6,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from latentspark.graph.adjacency import Adjacency, offsets, run_starts, take_lists
-from latentspark.graph.patches import chord_entries, pack_patches, unpack_patches
+from latentspark.graph.patches import Layout
 from latentspark.graph.walks import Walks, sample_paths, uniform_starts
-from latentspark.motifs import Dictionary, code_packed, code_patches, learn_dictionary
+from latentspark.motifs.coding import code_packed, code_patches
+from latentspark.motifs.dictionary import Dictionary
+from latentspark.motifs.model import Motifs, fit_motifs
 from latentspark.scan.groups import LARGEST_GROUP, Groups, Ties, grow_groups, tie_slots
 from latentspark.scan.significance import Tail, fit_tail
 
@@ -17,14 +19,15 @@ RANK = 12
 N_PATCHES = 20_000  # half to learn from, half to measure the fit
 MOST_WALKS = 16  # from one account, which takes one for each counterparty up to this
 RARE = 0.95  # the quantile above which a patch is rare, in its chords or its error
-_CHORDS = chord_entries(K)
+LAYOUT = Layout(K, directed=True)
+_CHORDS = LAYOUT.chords
 _BATCH = 8192  # accounts at a time, so that their walks stay in the processor's cache
 
 
 class MotifModel(NamedTuple):
-    """A ledger's dictionary, with its held-out relative error and the chord error that is rare."""
+    """A ledger's motifs, with their held-out relative error and the chord error that is rare."""
 
-    dictionary: Dictionary
+    motifs: Motifs
     patch_error: float
     rare_error: float
 
@@ -45,19 +48,18 @@ def sample_patches(graph: Adjacency, walkers: range, window: int, seed: int) -> 
     """Return the packed patches of some of the N_PATCHES walks from uniformly drawn accounts."""
     streams = -1 - np.arange(walkers.start, walkers.stop)  # apart from the accounts' own walks
     starts = uniform_starts(len(graph.indptr) - 1, streams, seed)
-    return pack_patches(graph, sample_paths(graph, starts, streams, K, window, seed))
+    return LAYOUT.pack(graph, sample_paths(graph, starts, streams, K, window, seed))
 
 
-def fit_motifs(seed: int, packed: np.ndarray, device: str) -> MotifModel:
-    """Learn the dictionary on half of the patches, and see how it rebuilds the other half."""
-    patches = unpack_patches(packed, K)
+def fit_model(seed: int, packed: np.ndarray, device: str) -> MotifModel:
+    """Learn the motifs on half of the patches, and see how they rebuild the other half."""
     # Without the densest patches, or a few cliques would earn a motif and pass for ordinary.
-    n_chords = patches[::2, _CHORDS].sum(axis=1)
-    ordinary = patches[::2][n_chords <= np.quantile(n_chords, RARE)]
-    dictionary = learn_dictionary(ordinary, rank=RANK, seed=seed, device=device)
-    held_out = code_patches(patches[1::2], dictionary)
+    n_chords = LAYOUT.unpack(packed[::2])[:, _CHORDS].sum(axis=1)
+    ordinary = packed[::2][n_chords <= np.quantile(n_chords, RARE)]
+    motifs = fit_motifs(LAYOUT, RANK, seed, ordinary, device)
+    held_out = code_patches(LAYOUT.unpack(packed[1::2]), motifs.dictionary)
     rare_error = float(np.quantile(held_out.squared_error(_CHORDS), RARE))
-    return MotifModel(dictionary, held_out.relative_error(), rare_error)
+    return MotifModel(motifs, held_out.relative_error(), rare_error)
 
 
 def _own_walks(
@@ -85,7 +87,7 @@ def survey_accounts(
     for start in range(accounts.start, accounts.stop, _BATCH):
         batch = np.arange(start, min(start + _BATCH, accounts.stop))
         walks, bounds = _own_walks(ties.graph, batch, batch, window, seed)
-        coded, which = code_packed(pack_patches(ties.graph, walks), K, model.dictionary)
+        coded, which = code_packed(LAYOUT.pack(ties.graph, walks), LAYOUT, model.motifs.dictionary)
         counts = np.diff(bounds)
         mean = csr_array((np.repeat(np.float32(1 / counts), counts), which, bounds))
         features.append(mean @ np.column_stack([coded.squared_error(), coded.codes]))
@@ -95,9 +97,9 @@ def survey_accounts(
         worst = np.repeat(np.maximum.reduceat(errors, bounds[:-1]), counts)
         rare = np.flatnonzero((errors == worst) & (errors > model.rare_error))
         rare = rare[run_starts(walks.nodes[rare, 0])]
-        groups = grow_groups(ties, Walks(walks.nodes[rare], walks.periods[rare]))
+        groups = grow_groups(ties, walks.take(rare))
         groups = Groups(*(field[groups.scores > 0] for field in groups))
-        unexplained = _unexplained(ties, groups, model.dictionary, seed)
+        unexplained = _unexplained(ties, groups, model.motifs.dictionary, seed)
         found.append(Unusual(*groups[:2], groups.scores * unexplained, unexplained))
     return np.concatenate(features), join_groups(found)
 
@@ -109,11 +111,10 @@ def _unexplained(ties: Ties, groups: Groups, dictionary: Dictionary, seed: int) 
         offsets(np.bincount(group * LARGEST_GROUP + one, minlength=groups.members.size)),
         (group * LARGEST_GROUP + other).astype(np.int32),
         ties.graph.arcs[slots],
-        np.zeros((len(slots), 2), np.int64),
     )
     nodes = np.flatnonzero(groups.members >= 0)
     walks, _ = _own_walks(apart, nodes, groups.members.ravel()[nodes].astype(np.int64), 0, seed)
-    coded, which = code_packed(pack_patches(apart, walks), K, dictionary)
+    coded, which = code_packed(LAYOUT.pack(apart, walks), LAYOUT, dictionary)
     owner, n_groups = walks.nodes[:, 0] // LARGEST_GROUP, len(groups.scores)
     error = np.bincount(owner, coded.squared_error(_CHORDS)[which], n_groups)
     chords = np.bincount(owner, coded.patches[:, _CHORDS].sum(axis=1)[which], n_groups)

@@ -7,8 +7,8 @@ from scipy.stats import chisquare, kstest
 from latentspark.graph import draws
 from latentspark.graph.adjacency import INWARD, OUTWARD, Adjacency, find_slot, offsets
 from latentspark.graph.kernels import kernel
-from latentspark.graph.patches import as_matrices, chord_entries, pack_patches, unpack_patches
-from latentspark.graph.walks import TRIES, sample_paths
+from latentspark.graph.patches import Layout
+from latentspark.graph.walks import TRIES, sample_paths, walks_from
 
 
 def random_graph(n, density, seed):
@@ -71,11 +71,29 @@ def test_a_walk_depends_only_on_its_walker_and_the_seed():
 def test_patches_are_the_live_edges_among_a_paths_nodes(k):
     matrix, times, graph = random_graph(60, 0.15, 3)
     walks = sample_paths(graph, np.arange(300) % 60, np.arange(300), k, 60, 0)
-    patches = as_matrices(unpack_patches(pack_patches(graph, walks), k), k)
+    layout = Layout(k, directed=True)
+    patches = layout.matrices(layout.unpack(layout.pack(graph, walks)))
     for nodes, (opens, closes), patch in zip(*walks, patches, strict=True):
         path = nodes[nodes >= 0]
         live = (matrix & (opens <= times) & (times <= closes))[np.ix_(path, path)]
         assert len(set(path)) == len(path)
         assert np.diag(live | live.T, 1).all()
         assert np.array_equal(patch, np.pad(live, (0, k - len(path))))
-    assert chord_entries(k).sum() == (k - 1) * (k - 2)
+    assert layout.chords.sum() == (k - 1) * (k - 2)
+
+
+@pytest.mark.parametrize("directed", [True, False])
+@pytest.mark.parametrize(("n", "density", "k"), [(12, 0.15, 9), (400, 0.3, 63)])
+def test_a_walks_patch_leaves_out_the_chords_that_repeat_its_steps(directed, n, density, k):
+    matrix, _, graph = random_graph(n, density, 4)
+    graph, matrix = Adjacency(*graph[:3]), matrix if directed else matrix | matrix.T
+    walks, layout = walks_from(graph, np.arange(100) % n, np.arange(100), k, 0), Layout(k, directed)
+    entries = layout.unpack(layout.pack(graph, walks))
+    is_chain = np.abs(np.subtract.outer(np.arange(k), np.arange(k))) == 1
+    for nodes, patch in zip(walks.nodes, layout.matrices(entries), strict=True):
+        is_step = np.zeros_like(matrix)
+        is_step[nodes[1:], nodes[:-1]] = is_step[nodes[:-1], nodes[1:]] = True
+        among = np.ix_(nodes, nodes)
+        assert np.array_equal(patch, matrix[among] & (is_chain | ~is_step[among]))
+    reversed_patches = layout.matrices(layout.reverse(entries))
+    assert np.array_equal(reversed_patches, layout.matrices(entries)[:, ::-1, ::-1])

@@ -8,7 +8,7 @@ import pytest
 
 from latentspark.errors import InputError
 from latentspark.io import tables
-from latentspark.io.transfers import read_transfers, transfer_blocks
+from latentspark.io.transfers import read_transfers
 from latentspark.options import TransferOptions
 
 ROWS = [
@@ -31,9 +31,7 @@ def text(header=HEADER, sep=",", time="%Y-%m-%d %H:%M:%S", amounts=("1234.5", "-
 def read(engine, data, exclude=None, **options):
     """Return the rows kept, and the counts of those left out."""
     transfers = read_transfers(data, engine, TransferOptions(**options), exclude)
-    _, dropped = transfer_blocks(
-        transfers, engine, drop_bad_rows=options.get("drop_bad_rows", False)
-    )
+    _, dropped = transfers.to_blocks(engine, drop_bad_rows=options.get("drop_bad_rows", False))
     rows = transfers.rows().where("skip is null").select(*FRAME.columns).orderBy("time").toArrow()
     return [tuple(row.values()) for row in rows.to_pylist()], dict(dropped)
 

@@ -4,7 +4,9 @@ import torch
 from scipy.optimize import linear_sum_assignment, nnls
 from sklearn.decomposition import sparse_encode
 
-from latentspark.motifs import Dictionary, code_packed, code_patches, learn_dictionary
+from latentspark.graph.patches import Layout
+from latentspark.motifs import Dictionary, code_patches, learn_dictionary
+from latentspark.motifs.coding import code_packed
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
@@ -52,6 +54,6 @@ def test_repeated_patches_are_coded_once():
     _, patches = planted(0)
     dictionary = learn_dictionary(patches, rank=6, n_rounds=5)
     packed = np.packbits(patches.astype(bool), axis=1, bitorder="little")
-    coded, which = code_packed(packed, 6, dictionary)
+    coded, which = code_packed(packed, Layout(6, directed=True), dictionary)
     assert len(coded.codes) <= 2**6
     assert np.array_equal(coded.codes[which], code_patches(patches, dictionary).codes)
