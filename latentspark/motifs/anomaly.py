@@ -8,21 +8,20 @@ edges without any labels, and the same ratio, inverted, ranks missing links.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import get_args
 
 import numpy as np
 from scipy.special import expit
 
 from latentspark.graph.kernels import kernel
 from latentspark.motifs.features import ALLOCATION, HEURISTICS, LARGER, SMALLER
-from latentspark.motifs.noise import N_DRAWS, N_PARTS, Kind
+from latentspark.motifs.noise import BLOCK_KINDS, N_DRAWS, N_PARTS, Kind
 
 FEWEST_EXAMPLES = 200
 _WIDTH = 48
 _STEPS = 500
 _BATCH = 512
-# The data can bound the share of block noise only loosely: a large block makes itself ordinary.
-_BLOCK_SHARES = (0.004, 0.02)
+# The data pin down the share of block noise only loosely.
+_BLOCK_SHARES = {"webs": (0.004, 0.02), "cliques": (0.002, 0.005)}
 
 
 @dataclass(frozen=True)
@@ -68,16 +67,15 @@ class EdgeModel:
         (a, b) such that the examples of `missing` are a + b * nearness times as dense as random
         pairs, which takes the near ones out again.
     blocks
-        The edges of planted blocks, against the edges.
-    random_share, block_share
-        The estimated shares of each kind of noise among the edges.
+        For each kind of block: its edges against the graph's, and its estimated share of them.
+    random_share
+        The estimated share of the edges that are random pairs.
     """
 
     missing: Ratio
     mixture: tuple[float, float]
-    blocks: Ratio | None
+    blocks: list[tuple[Ratio, float]]
     random_share: float = 1.0
-    block_share: float = 1.0
 
     def link_score(self, features: np.ndarray) -> np.ndarray:
         """Return the log of how much more like an edge than like a random pair each pair is."""
@@ -85,32 +83,44 @@ class EdgeModel:
         nearness = allocation * (1 / np.maximum(larger, 1) + 1 / np.maximum(smaller, 1))
         return np.log(self.mixture[0] + self.mixture[1] * nearness) - self.missing(features)
 
-    def anomaly(self, features: np.ndarray) -> np.ndarray:
-        """Return s / (1 + s), where s estimates the chance that each edge is noise."""
+    def suspicion(self, features: np.ndarray) -> np.ndarray:
+        """Return, as (n_edges, 2), each edge's anomaly and its score as part of a block.
+
+        The anomaly is s / (1 + s), where s estimates the chance that the edge is noise.
+        """
         log_chance = np.log(self.random_share) - self.link_score(features)
-        if self.blocks:
-            log_chance = np.logaddexp(log_chance, np.log(self.block_share) + self.blocks(features))
-        return expit(log_chance)
+        in_block = np.full(len(features), -np.inf)
+        for ratio, share in self.blocks:
+            log_ratio = ratio(features)
+            log_chance = np.logaddexp(log_chance, np.log(share) + _capped(log_ratio, 2))
+            in_block = np.maximum(in_block, _capped(log_ratio, 6))
+        return np.column_stack([expit(log_chance), in_block])
+
+
+def _capped(values: np.ndarray, top: float) -> np.ndarray:
+    """Bend values to stay under a limit, keeping their order."""
+    return top - np.logaddexp(0, top - values)
 
 
 def fit_edge_model(
     n_nodes: int, n_missing: int, seed: int, examples: Mapping[Kind, np.ndarray], device: str
 ) -> EdgeModel | None:
     """Fit the model, or return None if too few pairs are missing to compare the edges with."""
-    edges, random, near, blocks = (examples[kind] for kind in get_args(Kind))
+    edges, random, near = examples["edges"], examples["random"], examples["near"]
     if len(random) < FEWEST_EXAMPLES:
         return None
     # A walk of two steps joins a given pair with a chance of its nearness over n_nodes.
     n_all = len(random) + len(near)
     mixture = len(random) / n_all, N_PARTS * N_DRAWS / n_all * n_missing / n_nodes
     missing = _fit_ratio(np.vstack([random, near]), edges, seed, device)
-    in_blocks = _fit_ratio(blocks, edges, seed, device) if len(blocks) else None
-    model = EdgeModel(missing, mixture, in_blocks)
-    random_share = _share(-model.link_score(edges), -model.link_score(random))
-    block_share = _share(in_blocks(edges), in_blocks(blocks)) if in_blocks else 0.0
-    return replace(
-        model, random_share=random_share, block_share=float(np.clip(block_share, *_BLOCK_SHARES))
-    )
+    blocks = []
+    for kind in BLOCK_KINDS:
+        if len(planted := examples[kind]):
+            ratio = _fit_ratio(planted, edges, seed, device, forgiving=True)
+            share = np.clip(_share(ratio(edges), ratio(planted)), *_BLOCK_SHARES[kind])
+            blocks.append((ratio, float(share)))
+    model = EdgeModel(missing, mixture, blocks)
+    return replace(model, random_share=_share(-model.link_score(edges), -model.link_score(random)))
 
 
 def _share(of_edges: np.ndarray, of_noise: np.ndarray) -> float:
@@ -136,8 +146,14 @@ def _inputs(features: np.ndarray) -> np.ndarray:
     return np.log(np.column_stack([features + floors, *shares])).astype(np.float32)
 
 
-def _fit_ratio(above: np.ndarray, below: np.ndarray, seed: int, device: str) -> Ratio:
-    """Train a classifier on equal batches of two kinds, so that its logit is their log ratio."""
+def _fit_ratio(
+    above: np.ndarray, below: np.ndarray, seed: int, device: str, *, forgiving: bool = False
+) -> Ratio:
+    """Train a classifier on equal batches of two kinds, so that its logit is their log ratio.
+
+    A forgiving one has a bounded loss on `below`. It would otherwise learn to recognize a large
+    block that is really among the edges, and to call it ordinary. Its logits overshoot.
+    """
     import torch
     from torch.nn.functional import silu, softplus
 
@@ -162,7 +178,8 @@ def _fit_ratio(above: np.ndarray, below: np.ndarray, seed: int, device: str) -> 
         for index, (weights, bias) in enumerate(layers):
             values = torch.addmm(bias, silu(values) if index else values, weights)
         optimizer.zero_grad()
-        (2 * softplus(signs * values[:, 0]).mean()).backward()
+        of_above, of_below = softplus(signs * values[:, 0]).split(_BATCH)
+        (of_above + (1 - torch.exp(-of_below) if forgiving else of_below)).mean().backward()
         optimizer.step()
         schedule.step()
     arrays = [(w.detach().cpu().numpy(), b.detach().cpu().numpy()) for w, b in layers]

@@ -1,7 +1,7 @@
 """Pairs of known kinds, drawn from the graph itself, from which the edge model learns.
 
-Nobody says what false edges look like, so two kinds are made up: pairs drawn at random, and
-blocks, in which nodes drawn at random are wired closely to each other.
+Nobody says what false edges look like, so several kinds are made up: pairs drawn at random, and
+two kinds of block, in which nodes drawn at random are wired to each other.
 """
 
 from typing import Literal
@@ -13,7 +13,8 @@ from latentspark.motifs.features import pair_features
 from latentspark.motifs.model import Motifs
 from latentspark.motifs.sampling import sample_walks
 
-Kind = Literal["edges", "random", "near", "blocks"]
+Kind = Literal["edges", "random", "near", "webs", "cliques"]
+BLOCK_KINDS: tuple[Kind, ...] = ("webs", "cliques")
 
 N_PARTS = 6  # of each kind; fixed, so that the examples do not depend on the number of tasks
 N_DRAWS = 4000  # for one part
@@ -40,7 +41,9 @@ def draw_examples(
         pairs = sample_walks(graph, range(N_DRAWS), 3, seed=int(random.integers(2**62))).nodes
         pairs = pairs[:, ::2].astype(np.int64)
     elif n_nodes >= _FEWEST_NODES:
-        return _block_examples(graph, motifs, seed, random)
+        draw = _web if kind == "webs" else _clique
+        blocks = [_missing(graph, draw(n_nodes, random)) for _ in range(_BLOCKS)]
+        return _block_examples(graph, blocks, motifs, seed, random)
     else:
         pairs = np.empty((0, 2), np.int64)
     return pair_features(graph, _missing(graph, pairs), motifs, seed)
@@ -51,11 +54,14 @@ def _missing(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
 
 
 def _block_examples(
-    graph: Adjacency, motifs: Motifs | None, seed: int, random: np.random.Generator
+    graph: Adjacency,
+    blocks: list[np.ndarray],
+    motifs: Motifs | None,
+    seed: int,
+    random: np.random.Generator,
 ) -> np.ndarray:
     """Plant blocks, on a twentieth of the nodes at a time, and describe their edges."""
     n_nodes = len(graph.indptr) - 1
-    blocks = [_missing(graph, _block(n_nodes, random)) for _ in range(_BLOCKS)]
     rounds = np.cumsum([len(np.unique(block)) for block in blocks]) * 20 // n_nodes
     features = []
     for number in np.unique(rounds):
@@ -65,7 +71,7 @@ def _block_examples(
     return np.vstack(features)
 
 
-def _block(n_nodes: int, random: np.random.Generator) -> np.ndarray:
+def _web(n_nodes: int, random: np.random.Generator) -> np.ndarray:
     """Draw a ring lattice on 12 to 250 random nodes, with any share of its edges rewired."""
     size = int(min(12 * (250 / 12) ** random.random(), n_nodes / 5))
     reach = int(min(2 * 8 ** random.random(), (size - 1) / 2))
@@ -74,6 +80,16 @@ def _block(n_nodes: int, random: np.random.Generator) -> np.ndarray:
     is_rewired = random.random(len(one)) < random.random()
     other[is_rewired] = random.integers(size, size=is_rewired.sum())
     return random.choice(n_nodes, size, replace=False)[np.column_stack([one, other])]
+
+
+def _clique(n_nodes: int, random: np.random.Generator) -> np.ndarray:
+    """Draw most pairs among 6 to 40 random nodes, or now and then between two halves of them."""
+    size = int(min(6 * (40 / 6) ** random.random(), n_nodes / 5))
+    one, other = np.triu_indices(size, 1)
+    kept = random.random(len(one)) < random.uniform(0.6, 1.4)
+    if random.random() < 0.25:
+        kept &= (one + other) % 2 == 1
+    return random.choice(n_nodes, size, replace=False)[np.column_stack([one, other])[kept]]
 
 
 def _with_pairs(graph: Adjacency, pairs: np.ndarray) -> Adjacency:

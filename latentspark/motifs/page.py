@@ -67,5 +67,5 @@ def _subgraph(subgraphs: pa.Table, number: int, directed: bool) -> dict[str, Any
         "score": shown[0]["score"],
         "n_edges": len(edges),
         "n_nodes": len({*edges["src"].to_pylist(), *edges["dst"].to_pylist()}),
-        "drawing": draw_network({(e["src"], e["dst"]): e["anomaly"] for e in shown}, directed),
+        "drawing": draw_network({(e["src"], e["dst"]): e["block_score"] for e in shown}, directed),
     }

@@ -99,7 +99,7 @@ def analyze_blocks(
     suspects = best_of([part.suspects for part in listed], MOST_SUSPECTS)
     numbers, scores = assemble(*suspects)
     subgraphs = pair_table(
-        graph.ids(), suspects.pairs, subgraph=numbers, score=scores, anomaly=suspects.scores
+        graph.ids(), suspects.pairs, subgraph=numbers, score=scores, block_score=suspects.scores
     ).filter(numbers > 0)
 
     step("Predict links")
@@ -107,7 +107,7 @@ def analyze_blocks(
     link_files = _links(engine, network, described_by, model, n_links, candidates, notes)
     return Findings(
         motifs=motifs.to_table(),
-        subgraphs=subgraphs.select(["subgraph", "score", "src", "dst", "anomaly"]).sort_by(
+        subgraphs=subgraphs.select(["subgraph", "score", "src", "dst", "block_score"]).sort_by(
             "subgraph"
         ),
         files={"edges": [part.file for part in listed], "nodes": node_files, "links": link_files},

@@ -87,7 +87,7 @@ def _add(
     most_hash = np.uint64(0xFFFFFFFFFFFFFFFF) // np.uint64(stride)
     for walk, nodes in enumerate(walks):
         for entry in range(len(rows)):
-            src, dst = np.int64(nodes[rows[entry]]), np.int64(nodes[columns[entry]])
+            src, dst = nodes[rows[entry]], nodes[columns[entry]]
             if not directed:
                 src, dst = min(src, dst), max(src, dst)
             if patches[walk, entry]:
@@ -98,7 +98,7 @@ def _add(
                     edge[CHORD_VISITS] += 1
                     edge[CHORD_TOTAL] += int(masked[walk, entry] * ONE)
                 continue
-            key = src << 32 | dst
+            key = np.int64(src) << 32 | dst
             hashed = mix(np.uint64(key))
             if hashed > most_hash or src == dst:
                 continue

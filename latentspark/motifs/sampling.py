@@ -43,7 +43,7 @@ def sample_walks(
 
 def is_path(walks: Walks) -> np.ndarray:
     """Mark the (n_walks,) walks that repeat no node."""
-    return np.diff(np.sort(walks.nodes, axis=1), axis=1).all(axis=1)
+    return np.diff(np.sort(walks.nodes, axis=1), axis=1).min(axis=1) > 0
 
 
 def _uniform_walks(graph: Adjacency, walkers: np.ndarray, k: int, seed: int) -> Walks:

@@ -4,17 +4,17 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-SUSPECT = 0.05  # the anomaly from which an edge may be part of a subgraph
+SUSPECT = 3.0  # the block score from which an edge may be part of a subgraph
 MOST_SUSPECTS = 200_000
 FEWEST_EDGES = 3
 
 
-def assemble(pairs: np.ndarray, anomaly: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def assemble(pairs: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Group (n_edges, 2) suspect edges into subgraphs, densest first.
 
-    With c the deepest core of the suspect edges, the components of their core at depth c / 2 are
+    With c the deepest core of the suspect edges, the components of their core at depth 2c / 3 are
     taken out, and so on until only trees are left. Returns each edge's subgraph, numbered from 1
-    by falling score or 0 for none; and that subgraph's score, its anomaly per node.
+    by falling score or 0 for none; and that subgraph's score, its edges' strength per node.
     """
     nodes, ends = np.unique(pairs, return_inverse=True)
     ends = ends.reshape(-1, 2)
@@ -24,14 +24,14 @@ def assemble(pairs: np.ndarray, anomaly: np.ndarray) -> tuple[np.ndarray, np.nda
         cores = [left]
         while len(deeper := _core(ends, cores[-1], len(cores) + 1)):
             cores.append(deeper)
-        depth = max((len(cores) + 1) // 2, min(len(cores), 2))
+        depth = max((2 * len(cores) + 1) // 3, min(len(cores), 2))
         core = cores[depth - 1]
         graph = coo_array((np.ones(len(core)), tuple(ends[core].T)), (len(nodes),) * 2)
         labels[core] = taken + connected_components(graph, directed=False)[1][ends[core, 0]]
         left, taken = np.setdiff1d(left, core), taken + len(nodes)
     _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
     members = np.unique(np.repeat(labels, 2) * len(nodes) + ends.ravel()) // max(len(nodes), 1)
-    scores = np.bincount(labels, anomaly) / np.bincount(members)
+    scores = np.bincount(labels, strength) / np.bincount(members)
     order = np.argsort(-scores, kind="stable")
     order = order[sizes[order] >= FEWEST_EDGES]
     numbers = np.zeros(len(scores), np.int32)

@@ -1,6 +1,6 @@
 """What one task does in each pass of the motifs job."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -105,16 +105,11 @@ class Network:
         return [draw_examples(self._skeleton(), motifs, self.seed, *part) for part in parts]
 
     def _score(
-        self, pairs: np.ndarray, motifs: Motifs | None, model: EdgeModel | None, *, as_links: bool
+        self, pairs: np.ndarray, motifs: Motifs | None, judge: Callable[[np.ndarray], np.ndarray]
     ) -> np.ndarray:
-        scores = np.full(len(pairs), np.nan)
-        if model is None:
-            return scores
-        for start in range(0, len(pairs), _PAIRS_AT_ONCE):
-            some = slice(start, start + _PAIRS_AT_ONCE)
-            features = pair_features(self._skeleton(), pairs[some], motifs, self.seed)
-            scores[some] = model.link_score(features) if as_links else model.anomaly(features)
-        return scores
+        parts = np.array_split(pairs, len(pairs) // _PAIRS_AT_ONCE + 1)
+        graph = self._skeleton()
+        return np.concatenate([judge(pair_features(graph, p, motifs, self.seed)) for p in parts])
 
     def list_edges(
         self, sum_files: list[str], motifs: Motifs | None, model: EdgeModel | None, shard: int
@@ -133,11 +128,14 @@ class Network:
         is_listed = own["arcs"] & OUTWARD > 0 if self.directed else node < own["neighbors"]
         pairs = np.where((own["arcs"] == INWARD)[:, None], pairs[:, ::-1], pairs)[is_listed]
         visits, total, chord_visits, chord_total = sums[is_listed].T
-        anomaly = self._score(pairs, motifs, model, as_links=False)
+        anomaly = in_block = np.full(len(pairs), np.nan)
+        if model:
+            anomaly, in_block = self._score(pairs, motifs, model.suspicion).T
         columns = {
             "weight": mean_weight(chord_total, chord_visits),
             "visits": visits,
             "anomaly": anomaly,
+            "block_score": in_block,
             "chord_visits": chord_visits,
             "rebuilt": mean_weight(total, visits),
         }
@@ -146,7 +144,7 @@ class Network:
             count_above(columns["rebuilt"]),
             count_others(others),
             int(np.count_nonzero(visits == 0)),
-            Scored(pairs[anomaly >= SUSPECT], anomaly[anomaly >= SUSPECT]).best(MOST_SUSPECTS),
+            Scored(pairs[in_block > SUSPECT], in_block[in_block > SUSPECT]).best(MOST_SUSPECTS),
         )
 
     def list_nodes(self, motifs: Motifs, shard: int) -> str:
@@ -170,7 +168,7 @@ class Network:
         n_each = min(3 + 4 * count // self.graph.n_nodes, 1000)
         pairs = propose_links(self._skeleton(), nodes.start, nodes.stop, n_each)
         pairs = Scored(pairs, np.zeros(len(pairs))).best(len(pairs)).pairs
-        return Scored(pairs, self._score(pairs, motifs, model, as_links=True)).best(count)
+        return Scored(pairs, self._score(pairs, motifs, model.link_score)).best(count)
 
     def score_candidates(
         self, motifs: Motifs | None, model: EdgeModel | None, task: tuple[Block, range]
@@ -186,7 +184,8 @@ class Network:
         pairs = numbers[ends]
         is_known = pairs.min(axis=1) >= 0
         scores = np.full(len(pairs), np.nan)
-        scores[is_known] = self._score(pairs[is_known], motifs, model, as_links=True)
+        if model:
+            scores[is_known] = self._score(pairs[is_known], motifs, model.link_score)
         table = pair_table(ids, ends, score=scores)
         return self.graph.work.save_table(table.to_reader()), int(np.count_nonzero(~is_known))
 
