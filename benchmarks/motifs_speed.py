@@ -42,7 +42,7 @@ def ndlearn_rate(edges: np.ndarray) -> float:
 
 
 def main() -> None:
-    edges = make_communities(17_000, seed=1)
+    edges = make_communities(19_500, seed=1)
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):  # ndlearn writes here
         pd.DataFrame(edges, columns=["src", "dst"]).to_csv("edges.csv", index=False)
         time_command("motifs", "edges.csv", "--out", "out", "--samples", "1")  # compiles

@@ -4,7 +4,7 @@ import numpy as np
 
 
 def make_communities(n_nodes: int = 1000, *, seed: int = 0) -> np.ndarray:
-    """Return (n_edges, 2) distinct undirected edges, about 15 for each node.
+    """Return (n_edges, 2) distinct undirected edges, about 13 for each node.
 
     Circles have 5 to 40 members and communities 200. Some nodes are far more sociable than others.
     """

@@ -1,6 +1,7 @@
 """Passes on Spark executors, through DataFrame calls that also work over Spark Connect."""
 
 import pickle
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ from typing import Any
 
 import pyarrow as pa
 from pyspark import TaskContext
+from pyspark.errors import PythonException
 from pyspark.resource import ResourceProfile, ResourceProfileBuilder, TaskResourceRequests
 from pyspark.sql import DataFrame, SparkSession
 
@@ -93,7 +95,15 @@ def _collect(
 ) -> list[Any]:
     """Return the answer of `task` on each partition, in order."""
     stage = rows.mapInArrow(partial(_answer, task), "answer binary", profile=profile)  # type: ignore[arg-type]
-    answers = [pickle.loads(row.answer) for row in stage.collect()]
+    try:
+        answers = [pickle.loads(row.answer) for row in stage.collect()]
+    except PythonException as error:
+        if not (missing := re.search(r"No module named '\w+", str(error))):
+            raise
+        raise InputError(
+            f"Spark's workers cannot run latentspark ({missing[0]}'). Install it on every executor, "
+            "and point PYSPARK_PYTHON at that Python before the session starts."
+        ) from None
     for answer in answers:
         if isinstance(answer, InputError):
             raise answer

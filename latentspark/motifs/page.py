@@ -1,6 +1,7 @@
 """The report of the motifs job."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,13 @@ def render_page(
 
 def _subgraph(subgraphs: pa.Table, number: int, directed: bool) -> dict[str, Any]:
     edges = subgraphs.filter(pc.equal(subgraphs["subgraph"], number))
-    shown = edges.slice(0, MOST_EDGES).to_pylist()  # the most suspect come first
+    waiting, shown = edges.to_pylist(), []  # the most suspect come first
+    reached = {waiting[0]["src"]}
+    while waiting and len(shown) < MOST_EDGES:  # outward from that edge, to draw one piece
+        touches = [bool(reached & {edge["src"], edge["dst"]}) for edge in waiting]
+        shown += list(compress(waiting, touches))[: MOST_EDGES - len(shown)]
+        waiting = [edge for edge, taken in zip(waiting, touches, strict=True) if not taken]
+        reached = {edge[end] for edge in shown for end in ("src", "dst")}
     return {
         "number": number,
         "score": shown[0]["score"],

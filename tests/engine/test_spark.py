@@ -25,6 +25,11 @@ def test_an_input_error_in_a_task_arrives_as_itself(engine):
         engine.map(refuse, [1])
 
 
+def test_a_library_that_the_workers_lack_is_named(engine):
+    with pytest.raises(InputError, match=r"No module named 'absent'.*PYSPARK_PYTHON"):
+        engine.map(__import__, ["absent"])
+
+
 def test_a_local_session_listens_on_loopback_and_is_reused(spark):
     assert spark.conf.get("spark.driver.bindAddress") == "127.0.0.1"
     assert spark.sparkContext.uiWebUrl is None
