@@ -171,7 +171,8 @@ def _fit_ratio(
         )
         for n_in, n_out in pairwise([inputs.shape[1], _WIDTH, _WIDTH, 1])
     ]
-    optimizer = torch.optim.AdamW([tensor for layer in layers for tensor in layer])
+    decay = 0.01 if forgiving else 2.0  # or a small graph's edges would be learned by heart
+    optimizer = torch.optim.AdamW([part for layer in layers for part in layer], weight_decay=decay)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
     for rows in batches:
         values = data[rows]
