@@ -200,7 +200,7 @@ class PairOptions(TextOptions):
 class EdgeOptions(PairOptions):
     """The graph"""
 
-    weight: str | None = option(None, text, "COLUMN", "Weight of the edge, if there is one.")
+    weight: str | None = option(None, text, "COLUMN", "Weight of the edge; none ignores any.")
     directed: bool = option(False, switch, "", "An edge from a to b is not one from b to a.")
 
 

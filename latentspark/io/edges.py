@@ -16,33 +16,55 @@ from latentspark.io.rows import (
     keyed,
     skip_reason,
 )
-from latentspark.io.tables import read_table, reading
+from latentspark.io.tables import Table, read_table, reading
 from latentspark.io.values import as_number
 from latentspark.options import EdgeOptions
 
 ROLES = ("src", "dst", "weight")
+NO_WEIGHT = "none"
 
 
-def read_edges(
-    data: Any, engine: SparkEngine, options: EdgeOptions, *, as_pairs: bool = False
-) -> Rows:
-    """Read edges; or `as_pairs`, a side table of pairs, laid out like them or as src and dst."""
-    known = [*asked_names(options, ROLES), *ROLES]
-    table = read_table(
-        data, engine, replace(options, no_header=False) if as_pairs else options, known
-    )
-    if as_pairs and table.find("src") is not None:
-        options = replace(options, src=None, dst=None, no_header=False)
-    # No header names a column with a number, so such a first line is an edge.
-    is_data = table.sep and all(re.fullmatch(r"\d+(_1)?", name.strip()) for name in table.names[:2])
-    if (as_pairs and options.no_header) or (is_data and not options.no_header):
+def read_edges(data: Any, engine: SparkEngine, options: EdgeOptions) -> Rows:
+    """Read edges. A text file of numbered nodes needs no header."""
+    table = read_table(data, engine, options, [*asked_names(options, ROLES), *ROLES])
+    is_unnamed = not (options.no_header or options.src or options.dst)
+    if is_unnamed and table.sep and _are_numbers(table.names[:2]) and _has_numbered_nodes(table):
         options = replace(options, no_header=True)
         table = read_table(data, engine, options)
-    roles = ROLES[:2] if as_pairs else ROLES
-    positions = {"src": "1", "dst": "2", "weight": "3"} if options.no_header else {}
+    return _edges_of(table, options)
+
+
+def read_pairs(data: Any, engine: SparkEngine, options: EdgeOptions) -> Rows:
+    """Read a side table of pairs, which has `src` and `dst` or is laid out like the edges."""
+    plain = EdgeOptions(encoding=options.encoding, weight=NO_WEIGHT)
+    table = read_table(data, engine, plain, ROLES)
+    if table.find("src") is not None:
+        return _edges_of(table, plain)
+    return read_edges(data, engine, replace(options, weight=NO_WEIGHT))
+
+
+def _are_numbers(cells: list[str]) -> bool:
+    """DuckDB renames the second of two equal cells in a header, as in 7 and 7_1."""
+    return all(re.fullmatch(r"\d+(_1)?", cell.strip()) for cell in cells)
+
+
+def _has_numbered_nodes(table: Table) -> bool:
+    ids = table.sample(0)
+    return 2 * sum(node.isdigit() for node in ids) >= len(ids)
+
+
+def _edges_of(table: Table, options: EdgeOptions) -> Rows:
+    positions = {"src": "1", "dst": "2"} if options.no_header else {}
+    if positions and not (options.src or options.dst) and table.names[2:] and table.sample(2):
+        positions["weight"] = "3"
+    roles = ROLES[:2] if options.weight == NO_WEIGHT else ROLES
     columns = find_columns(table, options, roles, positions, n_required=2)
     values, skip = {}, skip_reason("no node", "self-loop")
     with reading(table.source):
+        if options.no_header:
+            skip = skip.when((sql.col("src") == "src") & (sql.col("dst") == "dst"), "header")
+            if _has_numbered_nodes(table):
+                skip = skip.when(table.column(0).rlike("^[#%]"), "comment")
         if "weight" in columns:
             values["weight"] = as_number(table, columns["weight"][0], options.decimal)
             weight = sql.col("weight")

@@ -22,8 +22,8 @@ _REMEDIES = {
     BROKEN_LINE: "Mend it",
     BAD_TIME: "Mend it, give --time-format or --time-unit",
     BAD_AMOUNT: "Mend or blank it, give --decimal",
-    BAD_WEIGHT: "No weight may be missing: mend it, give --decimal",
-    NEGATIVE_WEIGHT: "No weight may be negative: use its magnitude",
+    BAD_WEIGHT: "No weight may be missing or over 1e27: mend it, give --decimal or --weight none",
+    NEGATIVE_WEIGHT: "No weight may be negative: use its magnitude, give --weight none",
 }
 
 

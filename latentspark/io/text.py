@@ -73,13 +73,14 @@ def convert_text(
 def _copy_table(text: IO[str], clean: IO[str], known: Collection[str]) -> int:
     """Copy a file from its header or first row on, and count the lines above that."""
     head = [line.removeprefix("\ufeff") for line in itertools.islice(text, _TITLE_LINES)]
-    cells = [{cell.strip("\"' \n").lower() for cell in re.split("[,;\t|]", line)} for line in head]
+    cells = [{cell.strip("#\"' \n").lower() for cell in re.split("[,;\t|]", line)} for line in head]
     headers = (index for index, names in enumerate(cells) if len(names.intersection(known)) > 1)
     filled = (
         index for index, line in enumerate(head) if line.strip() and line[:2] not in _COMMENTS
     )
     start = next(itertools.chain(headers, filled), len(head))
-    clean.writelines(head[start:])
+    clean.writelines([line.removeprefix("# ") for line in head[start : start + 1]])  # as numpy's
+    clean.writelines(head[start + 1 :])
     shutil.copyfileobj(text, clean, 1 << 20)
     return start
 

@@ -10,7 +10,7 @@ from latentspark.engine.blocks import Block
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
-from latentspark.io.edges import read_edges
+from latentspark.io.edges import read_edges, read_pairs
 from latentspark.io.result import Result, load
 from latentspark.io.runs import Outcome, run_job, takes_options
 from latentspark.motifs.model import Motifs
@@ -47,7 +47,7 @@ def _motifs(data: Any, engine: SparkEngine, options: MotifOptions, step: Steps) 
     inputs = {"edges": edges.describe()}
     candidates: Sequence[Block] = ()
     if options.candidates is not None:
-        pairs = read_edges(options.candidates, engine, options, as_pairs=True)
+        pairs = read_pairs(options.candidates, engine, options)
         candidates, left_out = pairs.to_blocks(engine, drop_bad_rows=options.drop_bad_rows)
         dropped += Counter({f"candidate: {reason}": count for reason, count in left_out.items()})
         inputs["candidates"] = pairs.describe()

@@ -42,8 +42,8 @@ def find_motifs(
     """
     settings = MotifOptions.resolve(options)
     values = {} if weight is None else {"weight": np.asarray(weight, np.float64)}
-    if values and not np.all((values["weight"] > 0) & np.isfinite(values["weight"])):
-        raise InputError("Some weights are missing, zero or negative. Leave those edges out first.")
+    if values and not np.all((values["weight"] > 0) & (values["weight"] < 1e27)):
+        raise InputError("Some weights are missing, zero, negative or over 1e27. Mend them first.")
     with open_workspace() as work:
         findings = analyze_blocks(
             Engine(work, settings.partitions or 1, settings.device),

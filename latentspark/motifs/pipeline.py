@@ -194,6 +194,8 @@ def _links(
     if model and n_links:
         predict = partial(network.predict_links, motifs, model, n_links)
         pairs, scores = best_of(engine.map(predict, graph.shards), n_links)
+        if len(pairs) < n_links:
+            notes.append(f"Found only {counted(len(pairs), 'link')} to predict, among near nodes.")
     files = [graph.work.save_table(pair_table(graph.ids(), pairs, score=scores).to_reader())]
     if candidates:
         tasks = [

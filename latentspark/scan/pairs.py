@@ -63,7 +63,7 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
 
     The arrays are the fields of an `Adjacency`; `established`, by slot; `times` and
     `time_indptr`, the times of each slot's outward transfers; `links` and `link_indptr`, by
-    side and with mass fans still in; `n_partners`, each side's established pairs; and those
+    side and with mass fans still in; `n_partners`, each side's established or REPEATED pairs; and those
     named in ACTIVITY, by account.
     """
     time, outward = edges.values["time"], edges.outward
@@ -93,7 +93,8 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     ]
 
     activity[2:4] = np.round(activity[2:4], 6)  # hides the order in which amounts were added
-    partners = by_account(established & pays), by_account(established & is_paid)
+    is_regular = established | (last - first > clock.window // 10)
+    partners = by_account(is_regular & pays), by_account(is_regular & is_paid)
 
     slots = np.flatnonzero(~established)
     sides = 2 * (node[slots] - np.int64(edges.nodes.start)) + is_paid[slots]
@@ -103,7 +104,7 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     links["dst"] = np.where(pays[slots], neighbor[slots], node[slots])
     links["time"], links["until"] = first[slots], last[slots]
     links["tick"] = (links["time"] - clock.first) // clock.tick
-    links["kind"] = REPEATED * (links["until"] - links["time"] > clock.window // 10)
+    links["kind"] = REPEATED * is_regular[slots]
     link_indptr = offsets(np.bincount(sides, minlength=2 * len(edges.nodes)))
 
     arrays = {

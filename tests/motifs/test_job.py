@@ -1,5 +1,7 @@
 """The motifs job on Spark."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -38,7 +40,7 @@ def test_spark_finds_what_one_process_finds(folder):
         pd.testing.assert_frame_equal(frame(result.tables[name]), frame(tables[name]), atol=0.02)
     assert result.links.count() == 100
     assert "&lt;b&gt;0" in result.report
-    assert "<b>0" + "0" not in result.report
+    assert not re.search(r"<b>\d\d\d[<,:]", result.report.partition("Suspect subgraphs")[2])
 
 
 def test_candidates_are_scored_with_an_earlier_dictionary(folder):
@@ -84,6 +86,7 @@ def read(engine, tmp_path, contents, **options):
         ("src,dst,weight\n1,1,1\n01,2,0.5\n2,3,0\n", {}),
         ("1,1,1\n01,2,0.5\n2,3,0\n", {}),
         ("# A graph\n# From\tTo\n1\t1\t1\n01\t2\t0.5\n2\t3\t0\n", {}),
+        ("# src,dst,weight\n1,1,1\n01,2,0.5\n2,3,0\n", {}),
         ("1 1 1\n01 2 0.5\n2 3 0\n", {"sep": " "}),
         ("w;b;a\n1;1;1\n0,5;2;01\n0;3;2\n", {"src": "a", "dst": "b", "weight": "w"}),
     ],
@@ -91,6 +94,28 @@ def read(engine, tmp_path, contents, **options):
 def test_edge_lists(engine, tmp_path, contents, options):
     expected = [("01", "2", 0.5)], {"self-loop": 1, "zero weight": 1}
     assert read(engine, tmp_path, contents, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("contents", "options", "dropped"),
+    [
+        ("0,5,0\n", {"no_header": True, "src": "2", "dst": "3"}, {}),
+        ("5,0,\n", {}, {}),
+        ("5,0,{}\n", {"weight": "none"}, {}),
+        ("0,1\n5,0\n", {"src": "0", "dst": "1"}, {}),
+        ("#From\tTo\n5\t0\n", {"no_header": True}, {"comment": 1}),
+        ("src,dst\n5,0\n", {"no_header": True}, {"header": 1}),
+    ],
+)
+def test_nothing_else_is_taken_for_an_edge_or_a_weight(
+    engine, tmp_path, contents, options, dropped
+):
+    assert read(engine, tmp_path, contents, **options) == ([("5", "0")], dropped)
+
+
+def test_numbers_above_named_nodes_are_a_header(engine, tmp_path):
+    with pytest.raises(InputError, match=r"Its columns are: 0, 1\. Name the column with --src"):
+        read(engine, tmp_path, "0,1\nann,bob\n")
 
 
 @pytest.mark.parametrize(

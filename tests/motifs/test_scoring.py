@@ -121,7 +121,7 @@ def test_links_are_proposed_in_a_bipartite_graph_too():
 
 def test_a_dense_subgraph_is_taken_out_of_the_sparse_suspects_around_it():
     clique = [pair for pair in permutations(range(8), 2) if pair[0] < pair[1]]
-    tail, lone = [(7 + step, 8 + step) for step in range(5)], [(50, 51)]
-    numbers, scores = assemble(np.array(clique + tail + lone), np.full(34, 0.5))
-    assert numbers.tolist() == [1] * 28 + [2] * 5 + [0]
+    loop, lone = [(7, 8), (8, 9), (9, 10), (10, 11), (11, 7)], [(50, 51), (51, 50)]
+    numbers, scores = assemble(np.array(clique + loop + lone), np.full(35, 0.5))
+    assert numbers.tolist() == [1] * 28 + [2] * 5 + [0, 0]
     assert scores[0] == pytest.approx(28 * 0.5 / 8)
