@@ -101,8 +101,8 @@ def _collect(
         if not (missing := re.search(r"No module named '\w+", str(error))):
             raise
         raise InputError(
-            f"Spark's workers cannot run latentspark ({missing[0]}'). Install it on every executor, "
-            "and point PYSPARK_PYTHON at that Python before the session starts."
+            f"Spark's workers cannot run latentspark ({missing[0]}'). Install it on every "
+            "executor, and point PYSPARK_PYTHON at that Python before the session starts."
         ) from None
     for answer in answers:
         if isinstance(answer, InputError):

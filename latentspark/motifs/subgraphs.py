@@ -12,8 +12,9 @@ def assemble(pairs: np.ndarray, strength: np.ndarray) -> tuple[np.ndarray, np.nd
     """Group (n_edges, 2) suspect edges into subgraphs, densest first.
 
     With c the deepest core of the suspect edges, the components of their core at depth 2c / 3 are
-    taken out, and so on until only trees are left, which are no subgraph. Returns each edge's subgraph, numbered from 1
-    by falling score or 0 for none; and that subgraph's score, its edges' strength per node.
+    taken out, and so on until only trees are left, which are no subgraph. Returns each edge's
+    subgraph, numbered from 1 by falling score or 0 for none; and that subgraph's score, its
+    edges' strength per node.
     """
     # The two directions of a pair count once.
     pairs, first, pair = np.unique(np.sort(pairs), axis=0, return_index=True, return_inverse=True)

@@ -63,8 +63,8 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
 
     The arrays are the fields of an `Adjacency`; `established`, by slot; `times` and
     `time_indptr`, the times of each slot's outward transfers; `links` and `link_indptr`, by
-    side and with mass fans still in; `n_partners`, each side's established or REPEATED pairs; and those
-    named in ACTIVITY, by account.
+    side and with mass fans still in; `n_partners`, each side's established or REPEATED pairs;
+    and those named in ACTIVITY, by account.
     """
     time, outward = edges.values["time"], edges.outward
     starts, graph = merge_pairs(edges)
