@@ -62,7 +62,8 @@ def render_page(
 
 def _subgraph(subgraphs: pa.Table, number: int, directed: bool) -> dict[str, Any]:
     edges = subgraphs.filter(pc.equal(subgraphs["subgraph"], number))
-    waiting, shown = edges.to_pylist(), []  # the most suspect come first
+    waiting = edges.to_pylist()  # the most suspect come first
+    shown: list[dict[str, Any]] = []
     reached = {waiting[0]["src"]}
     while waiting and len(shown) < MOST_EDGES:  # outward from that edge, to draw one piece
         touches = [bool(reached & {edge["src"], edge["dst"]}) for edge in waiting]
