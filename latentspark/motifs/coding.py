@@ -26,13 +26,25 @@ class Coded(NamedTuple):
     codes: np.ndarray
     rebuilt: np.ndarray
 
-    def squared_error(self, entries: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Return each patch's squared error, over some of its entries or all."""
-        return np.square(self.patches[:, entries] - self.rebuilt[:, entries]).sum(axis=1)
+    def squared_error(self, entries: np.ndarray | None = None) -> np.ndarray:
+        """Return each patch's squared error, over the marked entries or all."""
+        entries = np.ones(self.patches.shape[1], bool) if entries is None else entries
+        return row_sums(np.square(self.patches - self.rebuilt), entries)
 
     def relative_error(self) -> float:
         """Return |X - WH| / |X| in the Frobenius norm."""
         return float(np.sqrt(self.squared_error().sum() / max(np.square(self.patches).sum(), 1)))
+
+
+@kernel
+def row_sums(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """Sum each row's marked columns in order. numpy's order would depend on the number of rows."""
+    chosen = np.flatnonzero(columns)
+    sums = np.zeros(len(values), values.dtype)
+    for row in range(len(values)):
+        for column in chosen:
+            sums[row] += values[row, column]
+    return sums
 
 
 def code_patches(patches: np.ndarray, dictionary: Dictionary) -> Coded:

@@ -10,7 +10,7 @@ import numpy as np
 from latentspark.graph.adjacency import Adjacency, degree, find_slot, sampling_step
 from latentspark.graph.kernels import inner_kernel, kernel
 from latentspark.graph.walks import start_walks, take_steps
-from latentspark.motifs.coding import code_patches
+from latentspark.motifs.coding import code_patches, row_sums
 from latentspark.motifs.model import Motifs
 
 # Each heuristic, in order, and the least value that differs from zero to any purpose.
@@ -73,7 +73,7 @@ def _anchored(graph: Adjacency, pairs: np.ndarray, motifs: Motifs, seed: int) ->
     low, high = np.sort(layout.entries, axis=0)
     across = (low < center) & (high >= center)
     regions = [across & (high - low <= 4), across & (high - low > 4), high < center, low >= center]
-    sums = [coded.rebuilt[:, region].sum(axis=1) for region in regions]
+    sums = [row_sums(coded.rebuilt, region) for region in regions]
     sums.append(coded.squared_error(across & layout.chords))
     return np.column_stack(sums).reshape(len(pairs), N_ANCHORED, len(sums)).mean(axis=1)
 

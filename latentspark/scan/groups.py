@@ -24,10 +24,15 @@ LARGEST_GROUP = 24
 
 
 class Ties(NamedTuple):
-    """A graph, and which of its (n_slots,) pairs are established."""
+    """A graph, and which of its (n_slots,) pairs are established.
+
+    The counts of accounts and pairs leave mass fans out.
+    """
 
     graph: Adjacency
     established: np.ndarray
+    n_accounts: int
+    n_pairs: int
 
 
 class Groups(NamedTuple):
@@ -59,14 +64,14 @@ def _pull(ties: Ties, account: int, members: np.ndarray, period: np.ndarray) -> 
     for member in members:
         if _is_tie(ties, pair_slot(graph, account, member), period):
             count += 1
-            chance = degree(graph, account) * degree(graph, member) / len(graph.neighbors)
+            chance = degree(graph, account) * degree(graph, member) / (2 * ties.n_pairs)
             surprise -= math.log(min(chance, 1.0))
     return count, surprise
 
 
 @inner_kernel
 def _block_score(ties: Ties, size: int, n_ties: int, surprise: float) -> float:
-    choice = log_factorial(size) - size * math.log(len(ties.graph.indptr) - 1)
+    choice = log_factorial(size) - size * math.log(ties.n_accounts)
     return surprise + choice - block_cost(size * (size - 1) // 2, n_ties)
 
 

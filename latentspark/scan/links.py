@@ -19,7 +19,8 @@ def prepare_links(
     mass_fans: np.ndarray,
     n_ticks: int,
 ) -> tuple[dict[str, np.ndarray], LinkCounts]:
-    """Return a shard's `indptr`, `links` and `peers` for a `Search`, and its counts.
+    """Return a shard's `indptr`, `links` and `peers` for a `Search`, its `active` accounts, and
+    its counts.
 
     `shard` holds `link_indptr`, `links` and `n_partners` from `reduce_to_pairs`, and `graph` is
     the whole graph.
@@ -35,7 +36,8 @@ def prepare_links(
     is_active = (lengths + shard["n_partners"]).reshape(-1, 2).any(axis=1)
     n_by_chance = int(_introductions(graph, paid, True).sum())
     counts = count_links(lengths, peers, is_active, paid, n_by_chance, n_ticks)
-    return {"indptr": indptr, "links": links, "peers": peers}, counts
+    active = np.flatnonzero(is_active) + accounts.start
+    return {"indptr": indptr, "links": links, "peers": peers, "active": active}, counts
 
 
 @kernel
@@ -45,9 +47,20 @@ def _introductions(graph: Adjacency, links: np.ndarray, at_random: bool) -> np.n
     for index in range(len(links)):
         payer, payee = links[index]["src"], links[index]["dst"]
         if at_random:
-            payee = below(len(graph.indptr) - 1, 0, payer, payee)
+            payee = _random_account(graph, np.int64(payer) << 32 | payee)
         shares[index] = _share_counterparty(graph, payer, payee)
     return shares
+
+
+@inner_kernel
+def _random_account(graph: Adjacency, stream: int) -> int:
+    """Draw an account, passing over those that deal with one hub alone, as in a mass fan."""
+    for attempt in range(1000):
+        account = below(len(graph.indptr) - 1, 0, stream, attempt)
+        first = graph.neighbors[graph.indptr[account]]
+        if degree(graph, account) > 1 or degree(graph, first) <= HUB_DEGREE:
+            break
+    return account
 
 
 @inner_kernel

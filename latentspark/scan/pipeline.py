@@ -56,8 +56,13 @@ def scan_blocks(
     mass_fans = np.concatenate([summary.mass_fans for summary in summaries])
     ledger = Ledger(graph, clock, seed)
     prepared = engine.map(partial(ledger.prepare_links, mass_fans), graph.shards)
-    ledger = replace(ledger, link_files=[file for file, _ in prepared])
     counts = reduce(operator.add, (part for _, part in prepared))
+    ledger = replace(
+        ledger,
+        link_files=[file for file, _ in prepared],
+        n_active=max(counts.n_accounts, 1),
+        n_pairs=max(n_pairs - int(mass_fans["n_links"].sum()), counts.n_links, 1),
+    )
 
     step("Search for rings")
     case_files, ring_scores, n_stopped = _search_rings(engine, ledger, counts)
@@ -68,7 +73,7 @@ def scan_blocks(
     (model,) = engine.solve(partial(unusual.fit_model, seed), [np.concatenate(samples)])
     surveyed = engine.map(partial(ledger.survey, model), graph.shards)
     groups = unusual.distinct_groups(unusual.join_groups([found for _, found in surveyed]))
-    groups = unusual.on_ring_scale(groups, graph.n_nodes, tail)
+    groups = unusual.on_ring_scale(groups, ledger.n_active, tail)
     floor = least_score(counts.n_accounts)
     groups = groups.take(groups.scores > max(floor, tail.median))
 

@@ -21,18 +21,23 @@ from latentspark.scan.seeds import find_seeds, leading_seeds
 
 @dataclass(frozen=True)
 class Ledger:
-    """A ledger's shards. Each method is one pass, and takes a shard's number last."""
+    """A ledger's shards. Each method is one pass, and takes a shard's number last.
+
+    The last three fields are known once the links are prepared, and leave mass fans out.
+    """
 
     graph: ShardedGraph
     clock: Clock
     seed: int
     link_files: list[str] = field(default_factory=list)
+    n_active: int = 1
+    n_pairs: int = 1
 
     def _ties(self) -> Ties:
         *graph, established = self.graph.map(
             ["indptr", "neighbors", "arcs", "lifetimes", "established"]
         ).values()
-        return Ties(Adjacency(*graph), established)
+        return Ties(Adjacency(*graph), established, self.n_active, self.n_pairs)
 
     def _search(self, null: Null) -> Search:
         arrays = self.graph.work.map(self.link_files, ["indptr", "links", "peers"])
@@ -74,7 +79,12 @@ class Ledger:
         return self.graph.work.save(arrays), cases.scores
 
     def sample_patches(self, walkers: range) -> np.ndarray:
-        return unusual.sample_patches(self._ties().graph, walkers, self.clock.window, self.seed)
+        """Walk from the active accounts, or a mass fan's strangers would drown out the rest."""
+        active = self.graph.work.map(self.link_files, ["active"])["active"]
+        starts = active if len(active) else np.arange(self.graph.n_nodes)
+        return unusual.sample_patches(
+            self._ties().graph, starts, walkers, self.clock.window, self.seed
+        )
 
     def survey(self, model: unusual.MotifModel, shard: int) -> tuple[str, unusual.Unusual]:
         features, groups = unusual.survey_accounts(

@@ -44,10 +44,12 @@ class Unusual(NamedTuple):
         return Unusual(*(field[chosen] for field in self))
 
 
-def sample_patches(graph: Adjacency, walkers: range, window: int, seed: int) -> np.ndarray:
-    """Return the packed patches of some of the N_PATCHES walks from uniformly drawn accounts."""
+def sample_patches(
+    graph: Adjacency, accounts: np.ndarray, walkers: range, window: int, seed: int
+) -> np.ndarray:
+    """Return the packed patches of some of the N_PATCHES walks, from among these accounts."""
     streams = -1 - np.arange(walkers.start, walkers.stop)  # apart from the accounts' own walks
-    starts = uniform_starts(len(graph.indptr) - 1, streams, seed)
+    starts = accounts[uniform_starts(len(accounts), streams, seed)]
     return LAYOUT.pack(graph, sample_paths(graph, starts, streams, K, window, seed))
 
 

@@ -22,9 +22,9 @@ GRAPH = adjacency_of(*EDGES.T, 80)
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
-def learned(directed):
-    layout = Layout(6, directed)
-    return fit_motifs(layout, 5, 0, layout.pack(GRAPH, sample_walks(GRAPH, range(2000), 6)), "cpu")
+def learned(directed, k=6):
+    layout = Layout(k, directed)
+    return fit_motifs(layout, 5, 0, layout.pack(GRAPH, sample_walks(GRAPH, range(2000), k)), "cpu")
 
 
 @pytest.mark.parametrize("directed", [False, True])
@@ -97,7 +97,7 @@ def test_heuristics_leave_the_pairs_own_edge_out():
 
 
 def test_features_depend_on_the_pair_alone():
-    motifs, pairs = learned(False), np.random.default_rng(0).permutation(EDGES)
+    motifs, pairs = learned(False, k=21), np.random.default_rng(0).permutation(EDGES)
     whole = pair_features(GRAPH, pairs, motifs, 0)
     assert np.array_equal(pair_features(GRAPH, pairs[::-7, ::-1], motifs, 0), whole[::-7])
 

@@ -99,7 +99,10 @@ def test_a_million_counterparties_are_one_mass_fan(bank, scanned):
     findings, accounts = measures.scan(measures.add_transfers(bank.transfers, run), partitions=2)
     fan = findings.mass_fans.to_pylist()[0]
     assert (fan["account"], fan["direction"], fan["n_counterparties"]) == ("treasury", "out", 10**6)
-    assert set(findings.cases["case_id"][:15]) <= set(scanned[0].cases["case_id"][:25])
+    rings = match_rings(measures.top_evidence(findings, bank.transfers, 25), bank.truth)
+    assert list(rings.named) == list(rings.typology)
+    best_scores = (found.cases["score"][:12].to_pylist() for found in (findings, scanned[0]))
+    assert next(best_scores) == pytest.approx(next(best_scores), abs=1)
     assert accounts.score[accounts.account.str.isdigit()].max() == accounts.score.min()
 
 
