@@ -37,6 +37,9 @@ class ResultFolder:
         selector = fs.FileSelector(f"{self._path}/{folder}".rstrip("/"), allow_not_found=True)
         return [info.base_name for info in self._system.get_file_info(selector)]
 
+    def _has(self, file: str) -> bool:
+        return bool(self._system.get_file_info(f"{self._path}/{file}").is_file)
+
     def _is_own_link(self, name: str) -> bool:
         link = self._local / name if self._local else None
         if not link or not link.is_symlink():
@@ -54,7 +57,7 @@ class ResultFolder:
             if not nearest.is_dir() or not os.access(nearest, os.W_OK):
                 raise InputError(f"Cannot write in {nearest}. Give --out another folder.")
         own = {"current"} if self.current() else set()
-        if not self._system.get_file_info(f"{self._path}/runs").is_file:
+        if not self._has("runs"):
             own.add("runs")
         foreign = [
             name for name in self._entries() if name not in own and not self._is_own_link(name)
@@ -71,11 +74,13 @@ class ResultFolder:
         name = ""
         if self._local and self._is_own_link("current"):
             name = os.readlink(self._local / "current").removeprefix("runs/")
-        elif self._system.get_file_info(f"{self._path}/current").is_file:
+        elif self._has("current"):
             with self._system.open_input_stream(f"{self._path}/current") as stream:
                 name = stream.read(100).decode(errors="replace")
-        elif self._system.get_file_info(f"{self._path}/current/run.json").is_file:
+        elif self._has("current/run.json"):
             return "../current"  # a copy that followed the links, as an upload does
+        elif _RUN_ID.fullmatch(os.path.basename(self._path)) and self._has("run.json"):
+            return ".."  # the folder of one run
         return name if _RUN_ID.fullmatch(name) else None
 
     def within(self, run: str, name: str = "") -> str:
@@ -94,7 +99,7 @@ class ResultFolder:
     def new_run(self) -> Iterator[str]:
         """Give a new run's id; when the block ends without an error, make that run current.
 
-        The run before it stays, for readers that have it open. Older and unfinished runs go.
+        Earlier runs stay. Those that were killed before they wrote run.json are removed.
         """
         run = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}-{uuid.uuid4().hex[:8]}"
         with ExitStack() as stack:
@@ -103,7 +108,6 @@ class ResultFolder:
             if self._local:
                 with suppress(OSError):  # mounted object stores have no locks
                     stack.enter_context(locked(self._local))
-            previous = self.current()
             self._system.create_dir(f"{self._path}/runs/{run}")
             try:
                 yield run
@@ -114,7 +118,8 @@ class ResultFolder:
             for other in self._entries("runs"):
                 # Ids begin with the time, and a later one may belong to a run still writing.
                 is_over = other < run or self._is_own_link("current")
-                if _RUN_ID.fullmatch(other) and other not in (run, previous) and is_over:
+                is_whole = self._has(f"runs/{other}/run.json")
+                if _RUN_ID.fullmatch(other) and is_over and not is_whole:
                     self._remove(other)
 
     def _remove(self, run: str) -> None:

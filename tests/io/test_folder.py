@@ -23,12 +23,13 @@ def current_text(path):
     return folder.read(folder.current(), "run.json")
 
 
-def test_a_new_run_replaces_the_old_and_keeps_one_before_it(tmp_path):
-    publish(tmp_path, "first", names=("run.json", "old table"))
-    kept = {publish(tmp_path, "second"), publish(tmp_path, "third")}
+def test_a_new_run_replaces_the_old_which_still_opens(tmp_path):
+    first = publish(tmp_path, "first", names=("run.json", "old table"))
+    kept = {first, publish(tmp_path, "second"), publish(tmp_path, "third")}
     assert (tmp_path / "run.json").read_text() == current_text(tmp_path) == "third"
     assert set(os.listdir(tmp_path)) == {"current", "runs", "run.json", "report.html"}
     assert set(os.listdir(tmp_path / "runs")) == kept
+    assert current_text(tmp_path / "runs" / first) == "first"
 
 
 def test_a_failed_or_killed_run_leaves_the_old_result_and_is_cleared(tmp_path):
@@ -38,7 +39,7 @@ def test_a_failed_or_killed_run_leaves_the_old_result_and_is_cleared(tmp_path):
     script = (
         "import os, sys; from latentspark.io.folder import ResultFolder\n"
         "folder = ResultFolder(sys.argv[1])\n"
-        "with folder.new_run() as run: folder.write(run, 'run.json', 'half'); os._exit(9)"
+        "with folder.new_run() as run: folder.write(run, 'report.html', 'half'); os._exit(9)"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path], check=False)
     assert (tmp_path / "run.json").read_text() == "first"
