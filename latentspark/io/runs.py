@@ -3,7 +3,7 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -33,9 +33,9 @@ class Outcome:
     report: str
     inputs: dict[str, Any]
     metrics: dict[str, Any]
-    rows_dropped: dict[str, int] = field(default_factory=dict)
-    cut_short: dict[str, int] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+    rows_dropped: dict[str, int]
+    cut_short: dict[str, int]
+    notes: list[str]
 
 
 def run_job(

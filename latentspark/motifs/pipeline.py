@@ -70,8 +70,9 @@ def analyze_blocks(
     """
     step("Build the graph")
     graph, counts = shard_graph(engine, blocks, reduce_to_adjacency)
-    n_pairs, n_arcs = np.sum(counts, axis=0).tolist()
-    n_pairs, n_edges = n_pairs // 2, n_arcs if options.directed else n_pairs // 2
+    n_slots, n_arcs = np.sum(counts, axis=0).tolist()
+    n_pairs = n_slots // 2
+    n_edges = n_arcs if options.directed else n_pairs
     network = Network(graph, options.directed, options.sampler, options.seed)
     notes: list[str] = []
 

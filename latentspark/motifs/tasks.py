@@ -167,7 +167,7 @@ class Network:
         nodes = self.graph.ranges[shard]
         n_each = min(3 + 4 * count // self.graph.n_nodes, 1000)
         pairs = propose_links(self._skeleton(), nodes.start, nodes.stop, n_each)
-        pairs = Scored(pairs, np.zeros(len(pairs))).best(len(pairs)).pairs
+        pairs = np.unique(pairs, axis=0)
         return Scored(pairs, self._score(pairs, motifs, model.link_score)).best(count)
 
     def score_candidates(

@@ -135,10 +135,12 @@ def _with_totals(findings: Findings, evidence: DataFrame) -> pa.Table:
 
 def _amounts_add_up(transfers: Rows) -> bool:
     """Say whether the ledger has amounts, all in one currency."""
+    if "amount" not in transfers.columns:
+        return False
     if "currency" not in transfers.columns:
-        return "amount" in transfers.columns
+        return True
     currencies = transfers.rows().where(sql.col("skip").isNull()).select("currency").distinct()
-    return "amount" in transfers.columns and currencies.limit(2).count() < 2
+    return currencies.limit(2).count() < 2
 
 
 def _shown_rows(evidence: DataFrame, cases: pa.Table) -> pa.Table:

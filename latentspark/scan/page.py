@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from datetime import UTC, datetime, time, tzinfo
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from latentspark.motifs.model import pattern_matrices
 from latentspark.report.figures import draw_flows, time_color
 from latentspark.report.formats import money
 from latentspark.report.networks import draw_motif
@@ -47,7 +47,7 @@ def render_page(
 ) -> str:
     """Return the report. `evidence` holds the rows to show, numbered by `n` in time order."""
     local = time_zone(zone) or UTC
-    shown = cases.slice(0, MOST_CASES)
+    shown, patterns = cases.slice(0, MOST_CASES), pattern_matrices(findings.motifs)
     members, pairs, rows = (
         _by_case(table, shown) for table in (findings.members, findings.pairs, evidence)
     )
@@ -66,8 +66,8 @@ def render_page(
             for key in [case["case_id"]]
         ],
         motifs=[
-            motif | {"drawing": draw_motif(np.reshape(motif["pattern"], (K, K)), directed=True)}
-            for motif in findings.motifs.to_pylist()
+            motif | {"drawing": draw_motif(pattern, directed=True)}
+            for motif, pattern in zip(findings.motifs.to_pylist(), patterns, strict=True)
         ],
         mass_fans=findings.mass_fans.slice(0, MOST_MASS_FANS).to_pylist(),
         metrics=findings.metrics,
