@@ -11,7 +11,7 @@ from typing import NoReturn
 from latentspark import __version__
 from latentspark.errors import InputError
 from latentspark.motifs.options import MotifOptions
-from latentspark.options import RunOptions, flag, settings, switch
+from latentspark.options import RunOptions, flag, settings, several, switch
 from latentspark.scan.options import ScanOptions
 
 
@@ -94,7 +94,7 @@ def _add_options(parser: argparse.ArgumentParser, declaration: type[RunOptions])
             else:
                 group.add_argument(
                     flag(name),
-                    action="append" if about["read"] is settings else "store",
+                    action="append" if about["read"] in (settings, several) else "store",
                     metavar=about["metavar"],
                     help=text if default is None else f"{text} Default: {default}.",
                 )

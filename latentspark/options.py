@@ -1,6 +1,7 @@
 """Options, declared once for the command line, spark-submit, Python and `--config` files."""
 
 import difflib
+import math
 import operator
 import os
 import re
@@ -67,6 +68,24 @@ def whole(least: int, most: int) -> Reader:
         return number
 
     return read
+
+
+def number(least: float, most: float) -> Reader:
+    def read(value: Any) -> float:
+        try:
+            amount = float(value)
+        except (TypeError, ValueError):
+            amount = math.nan
+        if isinstance(value, bool) or not least <= amount <= most:
+            raise ValueError(f"a number from {least:g} to {most:g}")
+        return amount
+
+    return read
+
+
+def several(value: Any) -> tuple[str, ...]:
+    """Read an option that may be repeated: one text, or a list of them."""
+    return tuple(map(text, value if isinstance(value, list | tuple) else [value]))
 
 
 def one_of(*choices: str) -> Reader:
@@ -186,6 +205,13 @@ class TextOptions:
     drop_bad_rows: bool = option(
         False, switch, "", "Count and leave out rows that cannot be read, instead of stopping."
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class MatrixOptions(TextOptions):
+    """The matrix"""
+
+    transpose: bool = option(False, switch, "", "The variables are in rows, as genes often are.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,10 @@ class Engine:
             return max(1, n_rows // FEWEST_ROWS)
         return self.cores * math.ceil(n_rows / (self.cores * MOST_ROWS))
 
+    def here(self) -> "Engine":
+        """Return an engine for work too small to be worth a Spark round, on the same workspace."""
+        return Engine(self.work, self.partitions, self.device, devices_used=self.devices_used)
+
     def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         """Return `function(item)` for each item, in order."""
         return [function(item) for item in items]

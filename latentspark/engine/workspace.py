@@ -45,6 +45,13 @@ class Workspace:
             np.savez(stream, allow_pickle=False, **arrays)
         return file
 
+    def save_array(self, array: np.ndarray) -> str:
+        """Write one array for `map_array`, and return the file's location."""
+        file, stream = self._new_file(".npy")
+        with stream:
+            np.save(stream, array, allow_pickle=False)
+        return file
+
     def save_table(self, batches: pa.RecordBatchReader) -> str:
         """Write rows as Parquet that Spark can read, and return the file's location."""
         file, stream = self._new_file(".parquet")
@@ -78,6 +85,19 @@ class Workspace:
             # Copy-on-write, because numba would compile each kernel again for read-only arrays.
             arrays[name] = np.asarray(np.load(target, mmap_mode="c"))
         return arrays
+
+    def map_array(self, file: str) -> np.ndarray:
+        """Memory-map an array: in place on one machine, or else from a copy on this one's disk."""
+        target = self.local_folder() / file.rsplit("/", 1)[-1]
+        if not target.exists():
+            with locked(target.with_suffix(".lock")):
+                if not target.exists():
+                    system, path = open_location(file)
+                    partial = target.with_suffix(".partial")
+                    with system.open_input_stream(path) as source, partial.open("wb") as copy:
+                        shutil.copyfileobj(source, copy, 1 << 24)
+                    partial.rename(target)
+        return np.asarray(np.load(target, mmap_mode="c"))
 
     def local_folder(self) -> Path:
         """Return this workspace's private folder on the disk of the machine that asks."""

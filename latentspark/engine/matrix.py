@@ -1,0 +1,242 @@
+"""A matrix of samples by variables, as blocks of rows that passes map into memory."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial, reduce
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from latentspark.engine.passes import Answer, Engine, split
+from latentspark.engine.workspace import Workspace
+from latentspark.errors import InputError
+from latentspark.graph.adjacency import offsets
+
+Values: TypeAlias = np.ndarray | sparse.csr_array
+
+BLOCK_VALUES = 8_000_000  # so a task may make a few float64 copies of a block
+MOST_VALUES_HERE = 32_000_000  # a pass over fewer takes less time than a Spark round
+
+
+@dataclass(frozen=True)
+class RowBlock:
+    """Some consecutive rows, saved as one dense array or as the three arrays of a CSR matrix."""
+
+    files: tuple[str, ...]
+    shape: tuple[int, int]
+    n_stored: int
+    n_missing: int
+
+    def open(self, work: Workspace) -> Values:
+        arrays = tuple(work.map_array(file) for file in self.files)
+        return arrays[0] if len(arrays) == 1 else sparse.csr_array(arrays, shape=self.shape)
+
+
+def save_rows(work: Workspace, values: Values) -> RowBlock:
+    """Save rows as a block: in float32 if that loses nothing, or else in float64."""
+    if is_sparse := sparse.issparse(values):
+        values = sparse.csr_array(values)
+        values.sum_duplicates()
+    numbers = values.data if is_sparse else values
+    with np.errstate(over="ignore"):
+        stored = np.ascontiguousarray(numbers, np.float32)
+    missing = np.isnan(stored)
+    if numbers.dtype != np.float32 and not ((stored == numbers) | missing).all():
+        stored = np.ascontiguousarray(numbers, np.float64)
+    arrays = [stored]
+    if is_sparse:
+        arrays += [array.astype(np.int32, copy=False) for array in (values.indices, values.indptr)]
+    files = tuple(map(work.save_array, arrays))
+    return RowBlock(files, values.shape, stored.size, int(np.count_nonzero(missing)))
+
+
+def dense(values: Values) -> np.ndarray:
+    """Return a block's values as a new float64 array."""
+    if sparse.issparse(values):
+        return values.astype(np.float64).toarray()
+    return np.array(values, np.float64)
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Samples by variables. The driver holds the names, and the blocks hold the values.
+
+    A block is an array or a CSR array, of float32 or float64, with NaN where a value is missing.
+    A pass must not write to it. It is given `function(values, *by_sample)`, in which each of the
+    (n_samples, ...) arrays `by_sample` is cut to the block's rows. Small matrices are passed over
+    in this process, unless a number of partitions was asked for.
+
+    Attributes
+    ----------
+    samples : (n_samples,) large strings
+        Distinct ids, in the order of the rows. That order depends on the input's.
+    variables, symbols : (n_variables,)
+        Distinct names, and the names as they were given, which may repeat.
+    annotations
+        The input's columns of text, each (n_samples,).
+    notes
+        What the reader did that the user should know.
+    """
+
+    work: Workspace
+    blocks: list[RowBlock]
+    samples: pa.Array
+    symbols: list[str]
+    source: str = "The matrix"
+    annotations: dict[str, pa.Array] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    rows_dropped: dict[str, int] = field(default_factory=dict)
+
+    @cached_property
+    def variables(self) -> list[str]:
+        return distinct_names(self.symbols)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.samples), len(self.symbols)
+
+    @property
+    def is_sparse(self) -> bool:
+        return len(self.blocks[0].files) > 1
+
+    @property
+    def n_stored(self) -> int:
+        return sum(block.n_stored for block in self.blocks)
+
+    @property
+    def n_missing(self) -> int:
+        return sum(block.n_missing for block in self.blocks)
+
+    @cached_property
+    def ranks(self) -> np.ndarray:
+        """Each sample's place among the sorted ids: a key for draws that no row order changes."""
+        return pc.rank(self.samples).to_numpy().astype(np.int64) - 1
+
+    def describe(self) -> dict[str, Any]:
+        n_samples, n_variables = self.shape
+        facts = {"samples": n_samples, "variables": n_variables, "sparse": self.is_sparse}
+        return {"source": self.source, **facts}
+
+    def map(
+        self, engine: Engine, function: Callable[..., Answer], *by_sample: np.ndarray
+    ) -> list[Answer]:
+        """Return the function's answer on each block, in order."""
+        return [one for some in self._run(engine, list, function, by_sample) for one in some]
+
+    def sum(self, engine: Engine, function: Callable[..., Any], *by_sample: np.ndarray) -> Any:
+        """Add up the function's answers: numbers, arrays, or tuples of them."""
+        return _total(self._run(engine, _total, function, by_sample))
+
+    def transform(
+        self,
+        engine: Engine,
+        function: Callable[..., Values],
+        *by_sample: np.ndarray,
+        symbols: Sequence[str] | None = None,
+    ) -> "Matrix":
+        """Save the function's values as a new matrix of the same samples."""
+        blocks = self.map(engine, partial(_saved, self.work, function), *by_sample)
+        return replace(self, blocks=blocks, symbols=list(symbols or self.symbols))
+
+    def keep_samples(self, engine: Engine, kept: np.ndarray) -> "Matrix":
+        """Return the rows at which a (n_samples,) mask is true."""
+        if kept.all():
+            return self
+        blocks = [block for block in self.transform(engine, _rows, kept).blocks if block.shape[0]]
+        annotations = {name: texts.filter(kept) for name, texts in self.annotations.items()}
+        samples = self.samples.filter(kept)
+        return replace(self, blocks=blocks, samples=samples, annotations=annotations)
+
+    def engine_for(self, engine: Engine) -> Engine:
+        """Return the engine on which a pass over this matrix is quickest."""
+        is_small = self.n_stored <= MOST_VALUES_HERE and not engine.partitions
+        return engine.here() if is_small else engine
+
+    def _run(
+        self,
+        engine: Engine,
+        combine: Callable[[Iterator[Any]], Answer],
+        function: Callable[..., Any],
+        by_sample: Sequence[np.ndarray],
+    ) -> list[Answer]:
+        engine = self.engine_for(engine)
+        bounds = offsets(np.array([block.shape[0] for block in self.blocks]))
+        pieces = [
+            (block, [array[start:stop] for array in by_sample])
+            for block, start, stop in zip(self.blocks, bounds, bounds[1:], strict=False)
+        ]
+        shares = split(len(pieces), min(len(pieces), engine.partitions or engine.cores))
+        tasks = [pieces[share.start : share.stop] for share in shares]
+        return engine.map(partial(_pass, self.work, combine, function), tasks)
+
+
+def _pass(
+    work: Workspace,
+    combine: Callable[[Iterator[Any]], Answer],
+    function: Callable[..., Any],
+    pieces: list[tuple[RowBlock, list[np.ndarray]]],
+) -> Answer:
+    return combine(function(block.open(work), *arrays) for block, arrays in pieces)
+
+
+def _total(answers: Iterable[Any]) -> Any:
+    return reduce(_plus, answers)
+
+
+def _plus(one: Any, other: Any) -> Any:
+    return tuple(map(_plus, one, other)) if isinstance(one, tuple) else one + other
+
+
+def _saved(work: Workspace, function: Callable[..., Values], *arguments: Any) -> RowBlock:
+    return save_rows(work, function(*arguments))
+
+
+def _rows(values: Values, kept: np.ndarray) -> Values:
+    return values[kept]
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Tell repeats apart as R and pandas do: the second `TP53` becomes `TP53.1`."""
+    taken, repeats, distinct = set(names), dict.fromkeys(names, -1), []
+    for name in names:
+        repeats[name] += 1
+        while repeats[name] and f"{name}.{repeats[name]}" in taken:
+            repeats[name] += 1
+        distinct.append(f"{name}.{repeats[name]}" if repeats[name] else name)
+    return distinct
+
+
+def block_ranges(n_rows: int, n_values: int, at_least: int | None = None) -> list[range]:
+    """Cut rows that hold this many values in all into the ranges of their blocks."""
+    return split(n_rows, min(n_rows, max(at_least or 1, -(-n_values // BLOCK_VALUES))))
+
+
+def numbered(count: int) -> pa.Array:
+    """Return the names "1", "2", ... of things that came without any."""
+    return pa.array(np.arange(1, count + 1)).cast(pa.large_string())
+
+
+def matrix_in_memory(
+    engine: Engine,
+    values: Any,
+    samples: Sequence[Any] | None = None,
+    variables: Sequence[Any] | None = None,
+) -> Matrix:
+    """Save an (n_samples, n_variables) array or SciPy sparse matrix. Names default to 1, 2, ..."""
+    values = sparse.csr_array(values) if sparse.issparse(values) else np.asarray(values)
+    if values.ndim != 2 or values.dtype.kind not in "biuf" or 0 in values.shape:
+        raise InputError("The matrix must hold numbers, with a row for each sample.")
+    if np.isinf(values.data if sparse.issparse(values) else values).any():
+        raise InputError("The matrix holds infinite values. Mend them, or make them NaN.")
+    ids, names = (
+        numbered(count) if given is None else pa.array(map(str, given), pa.large_string())
+        for given, count in zip((samples, variables), values.shape, strict=True)
+    )
+    if (len(ids), len(names)) != values.shape:
+        raise InputError(f"There must be a name for each row and column of {values.shape}.")
+    ranges = block_ranges(len(ids), values.size, engine.partitions)
+    blocks = [save_rows(engine.work, values[rows.start : rows.stop]) for rows in ranges]
+    return Matrix(engine.work, blocks, ids, names.to_pylist())
