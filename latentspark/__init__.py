@@ -9,6 +9,7 @@ __all__, __getattr__ = exports(
     {
         "InputError": "errors",
         "Result": "io.result",
+        "learn_trajectory": "trajectory.job",
         "learn_motifs": "motifs.job",
         "load": "io.result",
         "scan_transfers": "scan.job",

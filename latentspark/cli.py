@@ -13,6 +13,7 @@ from latentspark.errors import InputError
 from latentspark.motifs.options import MotifOptions
 from latentspark.options import RunOptions, flag, settings, several, switch
 from latentspark.scan.options import ScanOptions
+from latentspark.trajectory.options import TrajectoryOptions
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,13 @@ COMMANDS = {
         "latentspark.motifs.job:learn_motifs",
         "latentspark.motifs.summary:print_summary",
         input="the edges, in any of the formats of a ledger",
+    ),
+    "trajectory": Command(
+        "Order cells along a tree, and find the genes that change along it.",
+        TrajectoryOptions,
+        "latentspark.trajectory.job:learn_trajectory",
+        "latentspark.trajectory.summary:print_summary",
+        input="cells by genes: a table, a 10x folder or an .h5ad file",
     ),
 }
 
