@@ -1,0 +1,130 @@
+"""Variable genes, batch means and principal components, from sums over blocks."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy import linalg, ndimage, sparse
+
+from latentspark.engine.matrix import BLOCK_VALUES, Matrix, Values
+from latentspark.engine.passes import Engine
+from latentspark.errors import InputError
+from latentspark.trajectory.values import Normalizer, column_moments, sums_by_batch
+
+FEWEST_DETECTIONS = 3
+LEAST_DETECTED_SHARE = 0.002  # once scaled, a rarer gene is a few huge outliers
+_MOST_SPARSE_DENSITY = 0.05  # above it, a dense product is the faster
+_TREND_SHARE = 0.05  # of the genes, those nearest in mean, give a gene's expected variance
+
+
+@dataclass(frozen=True)
+class Projection:
+    """A linear map from the variable genes' logged values, with each batch's mean removed.
+
+    Attributes
+    ----------
+    loadings : (n_variable, n_components)
+    offsets : (n_batches, n_components)
+    variances : (n_components,)
+    """
+
+    loadings: np.ndarray
+    offsets: np.ndarray
+    variances: np.ndarray
+
+    def __call__(self, logged: Values, batches: np.ndarray) -> np.ndarray:
+        return logged @ self.loadings - self.offsets[batches]
+
+
+@dataclass(frozen=True)
+class Covariance:
+    """The variable genes' covariance within batches.
+
+    Attributes
+    ----------
+    genes : (n_variable,)
+        Their columns in the matrix, in order.
+    means : (n_batches, n_variable)
+    matrix : (n_variable, n_variable)
+    """
+
+    genes: np.ndarray
+    means: np.ndarray
+    matrix: np.ndarray
+
+    def components(self, count: int, used: np.ndarray | None = None) -> Projection:
+        """Return the leading principal components of the z-scores of some of the genes."""
+        used = np.arange(len(self.genes)) if used is None else used
+        deviations = np.sqrt(self.matrix.diagonal()[used])
+        correlation = self.matrix[np.ix_(used, used)] / np.outer(deviations, deviations)
+        axes = leading_axes(correlation, min(count, len(used)))
+        loadings = np.zeros((len(self.genes), axes.shape[1]))
+        loadings[used] = axes / deviations[:, None]
+        variances = np.maximum((axes * (correlation @ axes)).sum(axis=0), 0)
+        return Projection(loadings, self.means @ loadings, variances)
+
+
+def leading_axes(symmetric: np.ndarray, count: int) -> np.ndarray:
+    """Return the leading eigenvectors as columns, with signs that rounding does not decide."""
+    size = len(symmetric)
+    axes = linalg.eigh(symmetric, subset_by_index=(size - count, size - 1))[1][:, ::-1]
+    largest = np.abs(axes).round(9).argmax(axis=0)
+    return axes * np.sign(axes[largest, np.arange(count)])
+
+
+def measure_covariance(
+    engine: Engine, matrix: Matrix, normalize: Normalizer, batches: np.ndarray, most_genes: int
+) -> Covariance:
+    """Choose the variable genes in one pass, and sum their products in another."""
+    sizes = np.bincount(batches)[:, None]
+    n_cells = len(batches)
+    sums, squares, detections = matrix.sum(
+        engine, partial(_gene_sums, normalize, len(sizes)), batches
+    )
+    means = sums / sizes
+    scatter = squares - (sums * means).sum(axis=0)
+    fewest = max(FEWEST_DETECTIONS, LEAST_DETECTED_SHARE * n_cells)
+    genes = np.flatnonzero((scatter > 1e-10 * squares) & (detections >= fewest))
+    if len(genes) < 2:
+        raise InputError(
+            f"Fewer than two genes of {matrix.source} vary{' within batches' * (len(sizes) > 1)}. "
+            "Check the input; if its genes are in rows, give --transpose."
+        )
+    genes = genes[_most_variable(sums.sum(axis=0)[genes], scatter[genes], most_genes)]
+    products = matrix.sum(engine, partial(_products, normalize, genes))
+    within = products - sums[:, genes].T @ means[:, genes]
+    return Covariance(genes, means[:, genes], within / (n_cells - 1))
+
+
+def _most_variable(levels: np.ndarray, variances: np.ndarray, count: int) -> np.ndarray:
+    """Return the genes whose variance most exceeds that of genes with a like mean."""
+    if len(levels) <= count:
+        return np.arange(len(levels))
+    # Rounded, so that the order in which blocks were summed breaks no tie.
+    levels, variances = levels.astype(np.float32), variances.astype(np.float32)
+    order = np.argsort(levels, kind="stable")
+    window = 2 * max(10, round(_TREND_SHARE * len(order) / 2)) + 1
+    excess = variances[order] - ndimage.median_filter(variances[order], window, mode="reflect")
+    return np.sort(order[np.argsort(-excess, kind="stable")[:count]])
+
+
+def _gene_sums(
+    normalize: Normalizer, n_batches: int, values: Values, batches: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    logged = normalize(values)
+    detections = (values != 0).sum(axis=0)
+    return sums_by_batch(logged, batches, n_batches), column_moments(logged)[1], detections
+
+
+def _products(normalize: Normalizer, genes: np.ndarray, values: Values) -> np.ndarray:
+    logged = normalize(values, genes)
+    if not sparse.issparse(logged):
+        return logged.T @ logged
+    if logged.size < _MOST_SPARSE_DENSITY * np.prod(logged.shape):
+        return (logged.T @ logged).toarray()
+    products = np.zeros((len(genes), len(genes)))
+    step = BLOCK_VALUES // len(genes)
+    for start in range(0, logged.shape[0], step):
+        rows = logged[start : start + step].toarray()  # type: ignore[union-attr]
+        products += rows.T @ rows
+    return products

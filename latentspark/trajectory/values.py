@@ -1,0 +1,172 @@
+"""From the values as given to logged expression, one block at a time."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from latentspark.engine.matrix import Matrix, Values
+from latentspark.engine.passes import Engine
+from latentspark.errors import InputError
+
+LARGEST_LOG = 50  # above any log of a count, and any cycle number of qPCR
+_LEAST_ZEROS = 0.01  # logged values with this share of zeros come from counts
+
+
+@dataclass(frozen=True)
+class Normalizer:
+    """Turns a block into logged expression.
+
+    Attributes
+    ----------
+    weights : (n_genes,) or None
+        A cell's size factor is its counts times these. None if the values are logged already.
+    has_depth
+        Whether the values come from counting, so that they depend on how deeply a cell was read.
+    """
+
+    weights: np.ndarray | None
+    has_depth: bool
+
+    @property
+    def kind(self) -> str:
+        return "logged" if self.weights is None else "counts"
+
+    def __call__(self, values: Values, genes: np.ndarray | None = None) -> Values:
+        """Return log2(1 + count / size factor) of some genes, in float64. Zeros stay sparse."""
+        sizes = None if self.weights is None else values @ self.weights
+        if genes is not None and len(genes) < values.shape[1]:
+            values = values[:, genes]
+        if sizes is None:
+            return values.astype(np.float64)
+        # Single precision is ample for a count, and its logarithm is several times as fast.
+        logged = np.multiply(_stored(values), _by_value(values, 1 / sizes), dtype=np.float32)
+        logged += 1
+        np.log(logged, out=logged)
+        return _like(values, np.multiply(logged, 1 / np.log(2), dtype=np.float64))
+
+    def depths(self, values: Values) -> np.ndarray:
+        """Return (n_cells, 0 to 2) measures of how deeply each cell was read."""
+        if not self.has_depth:
+            return np.empty((values.shape[0], 0))
+        if self.weights is not None:
+            return np.log(values @ self.weights)[:, None]
+        return np.log(np.column_stack([row_sums(values), (values != 0).sum(axis=1)]))
+
+
+class _Survey(NamedTuple):
+    """What a block holds. `shares` and `squares` sum each gene's share of a cell's total."""
+
+    totals: np.ndarray
+    is_empty: np.ndarray
+    least: float
+    most: float
+    is_whole: bool
+    n_nonzero: int
+    shares: np.ndarray
+    squares: np.ndarray
+
+
+def survey_values(engine: Engine, matrix: Matrix, kind: str) -> tuple[Normalizer, np.ndarray]:
+    """Tell counts from logged values. Return their normalizer, and a mask of the empty cells."""
+    if matrix.n_missing:
+        raise InputError(
+            f"{matrix.source} lacks {matrix.n_missing:,} of its values. Fill them in, with 0 "
+            "where a gene was not detected."
+        )
+    blocks = matrix.map(engine, _survey)
+    least, most = min(block.least for block in blocks), max(block.most for block in blocks)
+    is_whole = all(block.is_whole for block in blocks)
+    is_empty = np.concatenate([block.is_empty for block in blocks])
+    if kind == "auto":
+        kind = "counts" if is_whole or (least >= 0 and most > LARGEST_LOG) else "logged"
+    if kind == "counts" and least < 0:
+        raise InputError(
+            f"Counts cannot be negative, and {matrix.source} holds {least:g}. Mend the counts, or "
+            "give --values logged if these are logged or scaled values."
+        )
+    if is_empty.all():
+        raise InputError(f"Every value in {matrix.source} is zero. Check the input.")
+    if kind == "logged":
+        n_values = np.count_nonzero(~is_empty) * matrix.shape[1]
+        zeros = 1 - sum(block.n_nonzero for block in blocks) / n_values
+        return Normalizer(None, bool(least >= 0 and zeros >= _LEAST_ZEROS)), is_empty
+    totals = np.concatenate([block.totals for block in blocks])[~is_empty]
+    shares = sum(block.shares for block in blocks) / len(totals)
+    variances = sum(block.squares for block in blocks) / len(totals) - shares**2
+    return Normalizer(_size_weights(totals, shares, variances), True), is_empty
+
+
+def _size_weights(totals: np.ndarray, shares: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Weigh each gene by its Poisson variance over its whole variance.
+
+    That is the negative binomial's estimate of a cell's size. A plain total follows a few large
+    and variable genes, whose changes all other genes would then seem to share.
+    """
+    poisson = shares * np.mean(1 / totals)
+    weights = np.divide(poisson, variances, out=np.ones_like(shares), where=variances > poisson)
+    return weights / (weights @ shares * np.exp(np.log(totals).mean()))
+
+
+def _survey(values: Values) -> _Survey:
+    numbers = _stored(values)
+    totals = row_sums(values)
+    detected = (values != 0).sum(axis=1)
+    scale = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
+    return _Survey(
+        totals,
+        detected == 0,
+        float(numbers.min(initial=0)),
+        float(numbers.max(initial=0)),
+        bool((numbers == np.rint(numbers)).all()),
+        int(detected.sum()),
+        *column_moments(_like(values, numbers * _by_value(values, scale))),
+    )
+
+
+def row_sums(values: Values) -> np.ndarray:
+    if sparse.issparse(values):
+        return values @ np.ones(values.shape[1])
+    return values.sum(axis=1, dtype=np.float64)
+
+
+def column_moments(values: Values) -> tuple[np.ndarray, np.ndarray]:
+    """Return each column's sum and its sum of squares."""
+    ones = np.ones(values.shape[0])
+    if sparse.issparse(values):
+        return ones @ values, ones @ squared(values)
+    return ones @ values, np.einsum("ij,ij->j", values, values)
+
+
+def squared(values: Values) -> Values:
+    return _like(values, np.square(_stored(values)))
+
+
+def sums_by_batch(
+    values: Values, batches: np.ndarray, n_batches: int, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """Return (n_batches, n_columns) sums of rows."""
+    weights = np.ones(len(batches)) if weights is None else weights
+    if n_batches == 1:
+        return (weights @ values)[None]
+    shape = n_batches, len(batches)
+    sums = sparse.csr_array((weights, (batches, np.arange(len(batches)))), shape) @ values
+    return sums.toarray() if sparse.issparse(sums) else sums
+
+
+def _stored(values: Values) -> np.ndarray:
+    return values.data if sparse.issparse(values) else values  # type: ignore[return-value]
+
+
+def _by_value(values: Values, by_row: np.ndarray) -> np.ndarray:
+    """Spread a number for each row over that row's stored values."""
+    if isinstance(values, np.ndarray):
+        return by_row[:, None]
+    return np.repeat(by_row, np.diff(values.indptr))
+
+
+def _like(values: Values, numbers: np.ndarray) -> Values:
+    if isinstance(values, np.ndarray):
+        return numbers
+    return sparse.csr_array((numbers, values.indices, values.indptr), values.shape)
