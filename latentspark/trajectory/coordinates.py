@@ -52,6 +52,14 @@ class Coordinates:
     def folds(self) -> list[np.ndarray]:
         return [self.genes[fold::N_FOLDS] for fold in range(len(self.projections) - 1)]
 
+    def depths(self, values: Values) -> np.ndarray:
+        """Return (n_cells, n_views, n_measures) depths, in all genes and in those of each view."""
+        sets = np.zeros((values.shape[1], len(self.projections)))
+        sets[self.genes] = 1
+        for view, genes in enumerate(self.folds, 1):
+            sets[genes, view] = 0
+        return self.normalize.depths(values, sets)
+
     def variable(self, logged: Values) -> Values:
         return logged if len(self.genes) == logged.shape[1] else logged[:, self.genes]
 
@@ -122,7 +130,7 @@ def draw_sample(
 
 def _describe(coordinates: Coordinates, values: Values, batches: np.ndarray) -> list[np.ndarray]:
     variable = coordinates.normalize(values, coordinates.genes)
-    return [*coordinates.views(variable, batches), coordinates.normalize.depths(values)]
+    return [*coordinates.views(variable, batches), coordinates.depths(values)]
 
 
 def fetch_rows(

@@ -159,10 +159,10 @@ def screen_genes(
     depths, n_batches = _depth_columns(sample.depths, limits), int(batches.max()) + 1
     tests = [
         [
-            (test, Regression.of(test.design(where, depths), n_batches))
+            (test, Regression.of(test.design(where, depths[:, view]), n_batches))
             for test in (kind.of(where) for kind in kinds)
         ]
-        for where in [reported, *map(_Fold.place, folds, sample.views[1:])]
+        for view, where in enumerate([reported, *map(_Fold.place, folds, sample.views[1:])])
     ]
     summed = partial(_sums, coordinates, folds, tests, limits)
     sums = matrix.sum(engine, summed, batches, *places)
@@ -182,7 +182,7 @@ def _depth_columns(depths: np.ndarray, limits: np.ndarray) -> np.ndarray:
     low, high = limits
     span = np.where(high - low > 1e-6, high - low, np.inf)
     scaled = (2 * depths.clip(low, high) - low - high) / span
-    return np.column_stack([scaled, scaled * scaled, scaled * scaled * scaled])
+    return np.concatenate([scaled, scaled * scaled, scaled * scaled * scaled], axis=2)
 
 
 def _sums(
@@ -196,14 +196,15 @@ def _sums(
 ) -> tuple[tuple[tuple[np.ndarray, ...], ...], ...]:
     """Return a block's sums, by tree and then by test."""
     logged = coordinates.normalize(values)
-    depths = _depth_columns(coordinates.normalize.depths(values), limits)
+    depths = _depth_columns(coordinates.depths(values), limits)
     variable = coordinates.variable(logged)
     places = [Places(*reported), *map(_Fold.place, folds, coordinates.views(variable, batches)[1:])]
-    parts = [logged, *(variable[:, fold :: len(folds)] for fold in range(len(folds)))]
+    parts = [logged, *(variable[:, fold :: len(folds)].copy() for fold in range(len(folds)))]
     sums = []
-    for some, where, part in zip(tests, places, parts, strict=True):
-        arguments = batches, part.copy() if part is not logged else part, squared(part)
-        sums.append(tuple(fit.sums(test.design(where, depths), *arguments) for test, fit in some))
+    for view, part in enumerate(parts):
+        designs = [(fit, test.design(places[view], depths[:, view])) for test, fit in tests[view]]
+        squares = squared(part)
+        sums.append(tuple(fit.sums(design, batches, part, squares) for fit, design in designs))
     return tuple(sums)
 
 

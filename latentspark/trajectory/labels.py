@@ -1,15 +1,15 @@
 """What the user knows of the cells: which are early, their batches, and a label to show."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from latentspark.errors import InputError
+from latentspark.units import listed
 
 MOST_BATCHES = 500
-_MOST_LISTED = 12
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Labels:
 
     is_early: np.ndarray
     batches: np.ndarray
-    shown: pa.Array | None = None
+    shown: dict[str, pa.Array] = field(default_factory=dict)
 
     def keep(self, kept: np.ndarray) -> "Labels":
         """Return the labels of the cells that are not empty."""
@@ -27,7 +27,7 @@ class Labels:
         if self.is_early.any() and not self.is_early[kept].any():
             raise InputError("All the cells that --root names are empty. Name others.")
         batches = np.unique(self.batches[kept], return_inverse=True)[1].astype(self.batches.dtype)
-        shown = None if self.shown is None else self.shown.filter(kept)
+        shown = {name: texts.filter(kept) for name, texts in self.shown.items()}
         return Labels(self.is_early[kept], batches, shown)
 
 
@@ -36,11 +36,9 @@ def find_early(texts: pa.Array, root: str) -> np.ndarray:
     column, _, value = root.partition("=")
     is_early = pc.equal(texts, value).fill_null(False).to_numpy(zero_copy_only=False)
     if not is_early.any():
-        values = texts.drop_null().unique().sort()
-        listed = ", ".join(map(repr, values[:_MOST_LISTED].to_pylist()))
+        values = listed(texts.drop_null().unique().sort().to_pylist(), 12) or "it has none"
         raise InputError(
-            f"--root {root} matches no cell. Give a value that {column} has: "
-            f"{listed or 'it has none'}{' and more' * (len(values) > _MOST_LISTED)}."
+            f"--root {root} matches no cell. Give a value that {column} has: {values}."
         )
     return is_early
 

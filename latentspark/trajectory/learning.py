@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
+from scipy.spatial import KDTree
 
 from latentspark.trajectory.assignment import Blocks, k_means
 from latentspark.trajectory.ddrtree import DDRTree, fit_ddrtree, monocle_nodes
-from latentspark.trajectory.pruning import real_nodes, respace
-from latentspark.trajectory.simpleppt import fit_simpleppt
+from latentspark.trajectory.pruning import FEWEST_CELLS, real_nodes, respace
+from latentspark.trajectory.simpleppt import PrincipalTree, fit_simpleppt
 from latentspark.trajectory.tree import Tree
 
 COMPONENTS = {"simpleppt": 10, "ddrtree": 50}
@@ -17,11 +18,11 @@ SEARCH_CELLS = 3000  # enough to find the shape; the final fit takes more
 
 _NODES = 30
 _CELLS_PER_NODE = 4
-_SEARCH_STIFFNESS = 1.0
-_FINAL_STIFFNESS = 3.0
 _LEAST_SIGMA = 0.02  # of the total variance, as in R's simplePPT
 _FEWEST_FOR_NOISE = 5  # with fewer components than this, even the last may be signal
 _COMPARED_CELLS = 300
+_NEIGHBOR_CELLS = 1000
+_STRAY_REACH = 2.0
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,21 @@ def learn_simpleppt(
         The embedded cells of the final fit, if they are not those of the sample.
     """
     points = signal.embed(sample)
-    some = points[: max(SEARCH_CELLS, n_nodes)]
+    some = _without_strays(points[:SEARCH_CELLS])
+    points = np.concatenate([some, points[SEARCH_CELLS:]])
     found = [_search(some, signal.sigma, n_nodes, prune, start) for start in range(n_starts)]
     tree, tips_pruned = found[_most_typical([tree for tree, _ in found], some[:_COMPARED_CELLS])]
-    stiffness = _stiffness(_FINAL_STIFFNESS, n_nodes)
-    fit = fit_simpleppt(blocks or points, tree, sigma=signal.sigma, stiffness=stiffness, rounds=20)
+    fit = _fit(blocks or points, tree, signal.sigma, rounds=20)
     bandwidth = min(4 * signal.noise, 2 * signal.sigma)
     return Model(signal, fit.tree, bandwidth, fit.objective, tips_pruned)
+
+
+def _without_strays(points: np.ndarray) -> np.ndarray:
+    """Leave out the cells that are far from all but a few others. They would get a long tip."""
+    others = points[:_NEIGHBOR_CELLS]
+    reach = KDTree(others).query(points, [min(FEWEST_CELLS + 1, len(others))])[0][:, 0]
+    usual = np.quantile(reach, 0.9)
+    return points[reach <= _STRAY_REACH * usual] if usual else points
 
 
 def _search(
@@ -105,17 +114,22 @@ def _search(
     """Return the pruned tree from one start, and the number of tips that it lost."""
     count = max(2, round(n_nodes * (1 - start % 3 / 6)))
     centers = k_means(np.random.default_rng(start).permutation(points), count)
-    stiffness = _stiffness(_SEARCH_STIFFNESS, count)
-    whole = fit_simpleppt(points, centers, sigma=sigma, stiffness=stiffness).tree
+    whole = _fit(points, centers, sigma, rounds=50).tree
     kept = whole.keep(real_nodes(whole, points, prune)) if prune else whole
-    stiffness = _stiffness(_FINAL_STIFFNESS, n_nodes)
-    fit = fit_simpleppt(points, respace(kept, n_nodes), sigma=sigma, stiffness=stiffness, rounds=10)
+    fit = _fit(points, respace(kept, n_nodes), sigma, rounds=10)
     return fit.tree, len(whole.leaves) - len(kept.leaves)
 
 
-def _stiffness(stiffness: float, n_nodes: int) -> float:
-    """Scale a stiffness so that more nodes draw the same curve, more finely."""
-    return stiffness * (n_nodes / _NODES) ** 2
+def _fit(
+    cells: np.ndarray | Blocks, start: np.ndarray | Tree, sigma: float, rounds: int
+) -> PrincipalTree:
+    stiffness = _stiffness(len(start.nodes if isinstance(start, Tree) else start))
+    return fit_simpleppt(cells, start, sigma=sigma, stiffness=stiffness, rounds=rounds)
+
+
+def _stiffness(n_nodes: int) -> float:
+    """Return the stiffness at which more nodes draw the same curve, more finely."""
+    return (n_nodes / _NODES) ** 2
 
 
 def _most_typical(trees: list[Tree], points: np.ndarray) -> int:
@@ -145,7 +159,7 @@ def learn_ddrtree(
         points, nodes = signal.embed(some), whole.nearest_nodes(fit.embed(some))
         sums = np.zeros((n_nodes, points.shape[1]))
         np.add.at(sums, nodes, points)
-        penalty = _stiffness(_SEARCH_STIFFNESS, n_nodes) * len(points) / n_nodes
+        penalty = _stiffness(n_nodes) * len(points) / n_nodes
         system = np.diag(np.bincount(nodes, minlength=n_nodes)) + penalty * whole.laplacian
         among_cells = Tree(linalg.solve(system, sums, assume_a="pos"), whole.edges)
         kept = whole.keep(real_nodes(among_cells, points, prune))

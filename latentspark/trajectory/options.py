@@ -76,3 +76,7 @@ class TrajectoryOptions(MatrixOptions, RunOptions):
     fit_cells: int = option(
         20_000, whole(100, 10**10), "N", "The tree is fitted to at most this many cells."
     )
+
+    @property
+    def root_column(self) -> str | None:
+        return self.root and self.root.partition("=")[0]

@@ -48,9 +48,9 @@ class Findings:
     Attributes
     ----------
     drawn
-        Some rows of `cells`, with their `label` if there is one.
-    expression
-        The logged values of the leading genes in those cells, by name.
+        Some rows of `cells`.
+    labels, expression
+        Those cells' label, if there is one, and their logged values of the leading genes, by name.
     """
 
     tables: dict[str, pa.Table]
@@ -58,6 +58,7 @@ class Findings:
     rows_dropped: dict[str, int]
     notes: list[str]
     drawn: pa.Table
+    labels: dict[str, list[str | None]]
     expression: dict[str, np.ndarray]
 
 
@@ -104,8 +105,7 @@ def analyze_matrix(
 
     rows = shuffled[:MOST_DRAWN_CELLS]
     drawn = tables["cells"].take(rows)
-    if labels.shown is not None:
-        drawn = drawn.append_column("label", labels.shown.take(rows))
+    shown = {name: texts.take(rows).to_pylist() for name, texts in labels.shown.items()}
     metrics = {
         "cells": n_cells,
         "genes": matrix.shape[1],
@@ -125,7 +125,7 @@ def analyze_matrix(
     }
     dropped = matrix.rows_dropped | ({"empty cell": int(is_empty.sum())} if is_empty.any() else {})
     expression = _leading_expression(engine, matrix, normalize, genes, rows)
-    return Findings(tables | {"genes": genes}, metrics, dropped, notes, drawn, expression)
+    return Findings(tables | {"genes": genes}, metrics, dropped, notes, drawn, shown, expression)
 
 
 def by_test(genes: pa.Table) -> list[tuple[str, pa.Table]]:

@@ -17,8 +17,8 @@ def print_summary(result: "Result") -> None:
     terminal.print_summary(
         result.run,
         [
-            f"{metrics['cells']:,} cells on a tree of {metrics['branches']} "
-            f"branch{'es' * (metrics['branches'] > 1)}, with "
+            f"{metrics['cells']:,} cells on a tree of "
+            f"{counted(metrics['branches'], 'branch', 'branches')}, with "
             f"{counted(metrics['lineages'], 'lineage')}. Values were taken as {metrics['values']}.",
             *(
                 f"{count:,} of {metrics['genes']:,} genes change {WHERE[test]}, at q < 0.05."

@@ -46,13 +46,42 @@ class Normalizer:
         np.log(logged, out=logged)
         return _like(values, np.multiply(logged, 1 / np.log(2), dtype=np.float64))
 
-    def depths(self, values: Values) -> np.ndarray:
-        """Return (n_cells, 0 to 2) measures of how deeply each cell was read."""
+    def depths(self, values: Values, sets: np.ndarray) -> np.ndarray:
+        """Measure how deeply each cell was read, as a whole and in each of some sets of genes.
+
+        `sets` is (n_genes, n_sets), of zeros and ones; the answer is (n_cells, n_sets, n_measures).
+        Given its total and a set's share of it, a cell's Poisson counts within the set say nothing
+        of those outside.
+        """
         if not self.has_depth:
-            return np.empty((values.shape[0], 0))
+            return np.empty((values.shape[0], sets.shape[1], 0))
         if self.weights is not None:
-            return np.log(values @ self.weights)[:, None]
-        return np.log(np.column_stack([row_sums(values), (values != 0).sum(axis=1)]))
+            measures = _total_and_shares(values, sets, self.weights)
+        else:
+            # The counts are gone. But a cell's least value stands for a count of one.
+            numbers = _stored(values)
+            unlogged = _like(values, np.expm1(np.minimum(numbers, LARGEST_LOG)))
+            measures = [
+                *_total_and_shares(unlogged, sets, np.ones(len(sets))),
+                np.log(_least_positive(values))[:, None],
+                values @ sets,
+                _like(values, np.sign(numbers)) @ sets,
+            ]
+        return np.stack(np.broadcast_arrays(*measures), axis=2)
+
+
+def _total_and_shares(values: Values, sets: np.ndarray, weights: np.ndarray) -> list[np.ndarray]:
+    sums = values @ np.column_stack([weights, sets * weights[:, None]])
+    return [np.log(sums[:, :1]), sums[:, 1:] / sums[:, :1]]
+
+
+def _least_positive(values: Values) -> np.ndarray:
+    """Return each row's least value above zero. Every row has one."""
+    numbers = _stored(values)
+    numbers = np.where(numbers > 0, numbers, np.inf)
+    if isinstance(values, np.ndarray):
+        return numbers.min(axis=1, initial=np.inf)
+    return np.minimum.reduceat(numbers, values.indptr[:-1])
 
 
 class _Survey(NamedTuple):
@@ -111,7 +140,7 @@ def _size_weights(totals: np.ndarray, shares: np.ndarray, variances: np.ndarray)
 
 def _survey(values: Values) -> _Survey:
     numbers = _stored(values)
-    totals = row_sums(values)
+    totals = _row_sums(values)
     detected = (values != 0).sum(axis=1)
     scale = np.divide(1, totals, out=np.zeros_like(totals), where=totals > 0)
     return _Survey(
@@ -125,7 +154,7 @@ def _survey(values: Values) -> _Survey:
     )
 
 
-def row_sums(values: Values) -> np.ndarray:
+def _row_sums(values: Values) -> np.ndarray:
     if sparse.issparse(values):
         return values @ np.ones(values.shape[1])
     return values.sum(axis=1, dtype=np.float64)
