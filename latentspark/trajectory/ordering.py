@@ -64,7 +64,9 @@ class Ordering:
         cell between two parts of the tree does not jump with its noise.
         """
         start, end = self.node_times[self.tree.edges.T]
-        lengths = np.maximum(self.tree.lengths, 1e-100)
+        # An edge runs on past its leaf, so it also has the weight of a stretch there.
+        n_leaves = (self.tree.degrees[self.tree.edges] == 1).sum(axis=1)
+        lengths = self.tree.lengths + n_leaves * np.sqrt(bandwidth) / 2 + 1e-100
         times = []
         for part in in_parts(points):
             squares, along = self.tree.gaps(part)

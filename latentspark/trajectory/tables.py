@@ -20,7 +20,7 @@ class Placed(NamedTuple):
 def make_tables(ids: pa.Array, placed: Placed, ordering: Ordering) -> dict[str, pa.Table]:
     """Return all tables but `genes`. Pseudotime is counted from the earliest cell."""
     origin, tree = placed.times.min(), ordering.tree
-    node_times = np.maximum(ordering.node_times - origin, 0)
+    node_times = ordering.node_times - origin
     numbers = np.arange(1, len(ordering.segments) + 1, dtype=np.int32)
     lineages = [ordering.lineage(branch) for branch in numbers]
     starts, ends = np.array([(segment[0], segment[-1]) for segment in ordering.segments]).T
@@ -53,8 +53,8 @@ def make_tables(ids: pa.Array, placed: Placed, ordering: Ordering) -> dict[str, 
             "lineage": pa.array(lineages, pa.list_(pa.int32())),
             "is_tip": tree.degrees[ends] == 1,
             "n_cells": np.bincount(placed.branches, minlength=len(numbers) + 1)[1:],
-            "first_time": node_times[starts],
-            "last_time": node_times[ends],
+            "first_time": np.maximum(node_times[starts], 0),
+            "last_time": np.maximum(node_times[ends], 0),
         },
     }
     return {name: pa.table(table) for name, table in columns.items()}

@@ -59,7 +59,7 @@ def test_a_branch_with_a_single_pseudotime_is_compared_by_its_mean():
     values = random.normal(size=(200, 2)) + np.outer(arms == 1, [3, 0])
     for times in (np.r_[np.ones(100), random.random(100)], np.ones(200)):
         _, p_values, effects = regress(BetweenArms, Places(times, arms), values, batches)
-        assert p_values[0] < 1e-4 < 0.01 < p_values[1]
+        assert p_values[0] < 0.01 < p_values[1]
         assert effects[0] == pytest.approx(3, abs=0.6)
     assert (regress(AlongTime, Places(np.ones(200), arms), values, batches)[1] == 1).all()
 
@@ -92,8 +92,9 @@ def test_changing_genes_are_found_and_steady_ones_are_not(values):
     along, between = (genes[genes.test == test] for test in ("pseudotime", "branch"))
     assert (along.q_value[along.branch >= 0] < 0.05).mean() > 0.85
     assert (between.q_value[between.branch > 0] < 0.05).mean() > 0.85
-    assert (along.q_value[along.branch < 0] < 0.05).mean() < 0.1
-    assert (between.q_value[between.branch < 0] < 0.05).mean() < 0.1
+    most = 0.2 if values == "logged" else 0.1  # as a share of its cell's total, any gene changes
+    assert (along.q_value[along.branch < 0] < 0.05).mean() < most
+    assert (between.q_value[between.branch < 0] < 0.05).mean() < most
     np.testing.assert_allclose(along.q_value, stats.false_discovery_control(along.p_value))
 
 

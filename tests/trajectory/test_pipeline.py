@@ -76,8 +76,12 @@ def test_batches_are_removed():
 
 def test_the_most_variable_genes_are_those_that_change():
     truth = make_cells(600, 2000, changing=0.03, depth=0.5)
-    cells = cells_of(sparse.csr_array(truth.values), early=truth.early, genes=60)
-    assert spearmanr(cells.pseudotime, truth.time)[0] > 0.85
+    with open_workspace() as work:
+        engine = Engine(work)
+        matrix = matrix_in_memory(engine, sparse.csr_array(truth.values))
+        normalize, _ = survey_values(engine, matrix, "auto")
+        genes = measure_covariance(engine, matrix, normalize, truth.batch, 30).genes
+    assert (truth.gene_branch[genes] >= 0).mean() > 0.7
 
 
 @pytest.mark.parametrize("method", ["simpleppt", "ddrtree"])
