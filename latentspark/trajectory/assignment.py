@@ -1,6 +1,6 @@
 """What SimplePPT and DDRTree share: blocks of cells, a start, and soft assignment to nodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
@@ -22,8 +22,11 @@ def _map_rows(rows: np.ndarray, function: Callable[..., Any], *by_cell: np.ndarr
     return [function(*part) for part in zip(*map(in_parts, (rows, *by_cell)), strict=True)]
 
 
-def add_up(answers: list[tuple[Any, ...]]) -> list[Any]:
-    return [sum(parts) for parts in zip(*answers, strict=True)]
+def add_up(answers: Sequence[Any]) -> Any:
+    """Add up numbers, arrays, or tuples of them."""
+    if isinstance(answers[0], tuple):
+        return tuple(map(add_up, zip(*answers, strict=True)))
+    return sum(answers)
 
 
 def soft_assign(points: np.ndarray, nodes: np.ndarray, sigma: float) -> tuple[np.ndarray, float]:

@@ -9,11 +9,13 @@ from scipy import linalg, ndimage, sparse
 from latentspark.engine.matrix import BLOCK_VALUES, Matrix, Values
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
-from latentspark.trajectory.values import Normalizer, column_moments, sums_by_batch
+from latentspark.trajectory.values import Normalizer, column_moments, sum_in_slices, sums_by_batch
 
 FEWEST_DETECTIONS = 3
 LEAST_DETECTED_SHARE = 0.002  # once scaled, a rarer gene is a few huge outliers
 _MOST_SPARSE_DENSITY = 0.05  # above it, a dense product is the faster
+_NOISE_MARGIN = 1.3  # counts have heavy tails, and their noise passes the limit a little
+_LEAST_ROUGH_SHARE = 0.15
 _TREND_SHARE = 0.05  # of the genes, those nearest in mean, give a gene's expected variance
 
 
@@ -51,6 +53,7 @@ class Covariance:
     genes: np.ndarray
     means: np.ndarray
     matrix: np.ndarray
+    n_cells: int
 
     def components(self, count: int, used: np.ndarray | None = None) -> Projection:
         """Return the leading principal components of the z-scores of some of the genes."""
@@ -62,6 +65,26 @@ class Covariance:
         loadings[used] = axes / deviations[:, None]
         variances = np.maximum((axes * (correlation @ axes)).sum(axis=0), 0)
         return Projection(loadings, self.means @ loadings, variances)
+
+    def exceeds_noise(self) -> bool:
+        """Say whether the genes vary together in some way that sequencing depth cannot explain.
+
+        Depth moves genes of a like mean alike. So the patterns that are smooth in the mean are
+        taken out, and the largest variance left must pass Marchenko and Pastur's limit for
+        independent genes, by a good part of what the largest of all does.
+        """
+        deviations = np.sqrt(self.matrix.diagonal())
+        correlation = self.matrix / np.outer(deviations, deviations)
+        ranks = np.argsort(np.argsort(self.means.mean(axis=0).astype(np.float32), kind="stable"))
+        smooth = np.linalg.qr(np.vander(ranks / len(ranks), min(4, len(ranks) // 2)))[0]
+        rough = correlation - smooth @ (smooth.T @ correlation)
+        rough -= rough @ smooth @ smooth.T
+        whole, left = (
+            linalg.eigvalsh(square, subset_by_index=[len(ranks) - 1] * 2)[0]
+            for square in (correlation, rough)
+        )
+        limit = _NOISE_MARGIN * (1 + np.sqrt(len(ranks) / self.n_cells)) ** 2
+        return bool(left - limit > max(0, _LEAST_ROUGH_SHARE * (whole - limit)))
 
 
 def leading_axes(symmetric: np.ndarray, count: int) -> np.ndarray:
@@ -79,7 +102,7 @@ def measure_covariance(
     sizes = np.bincount(batches)[:, None]
     n_cells = len(batches)
     sums, squares, detections = matrix.sum(
-        engine, partial(_gene_sums, normalize, len(sizes)), batches
+        engine, partial(sum_in_slices, partial(_gene_sums, normalize, len(sizes))), batches
     )
     means = sums / sizes
     scatter = squares - (sums * means).sum(axis=0)
@@ -91,9 +114,9 @@ def measure_covariance(
             "Check the input; if its genes are in rows, give --transpose."
         )
     genes = genes[_most_variable(sums.sum(axis=0)[genes], scatter[genes], most_genes)]
-    products = matrix.sum(engine, partial(_products, normalize, genes))
+    products = matrix.sum(engine, partial(sum_in_slices, partial(_products, normalize, genes)))
     within = products - sums[:, genes].T @ means[:, genes]
-    return Covariance(genes, means[:, genes], within / (n_cells - 1))
+    return Covariance(genes, means[:, genes], within / (n_cells - 1), n_cells)
 
 
 def _most_variable(levels: np.ndarray, variances: np.ndarray, count: int) -> np.ndarray:

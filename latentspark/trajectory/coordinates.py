@@ -27,12 +27,15 @@ class Coordinates:
         The variable genes' columns. They are dealt to the folds in turn.
     projections, signals
         One for each view.
+    exceeds_noise
+        Whether the cells differ by more than noise and sequencing depth would make them.
     """
 
     normalize: Normalizer
     genes: np.ndarray
     projections: list[Projection]
     signals: list[Signal]
+    exceeds_noise: bool
 
     @classmethod
     def of(
@@ -46,14 +49,20 @@ class Coordinates:
             others = np.flatnonzero(np.arange(n_genes) % N_FOLDS != fold)
             projections.append(covariance.components(n_signals + 1, others))
         signals = [Signal.of(projection.variances, n_signals) for projection in projections]
-        return cls(normalize, covariance.genes, projections, signals)
+        return cls(normalize, covariance.genes, projections, signals, covariance.exceeds_noise())
 
     @property
     def folds(self) -> list[np.ndarray]:
         return [self.genes[fold::N_FOLDS] for fold in range(len(self.projections) - 1)]
 
     def depths(self, values: Values) -> np.ndarray:
-        """Return (n_cells, n_views, n_measures) depths, in all genes and in those of each view."""
+        """Return (n_cells, n_views, n_measures) depths, in all genes and in those of each view.
+
+        There are none unless depth may be all that orders the cells. Along a real trajectory
+        depth often changes too, and allowing for it would hide the genes that change.
+        """
+        if self.exceeds_noise or not self.normalize.has_depth:
+            return np.empty((values.shape[0], len(self.projections), 0))
         sets = np.zeros((values.shape[1], len(self.projections)))
         sets[self.genes] = 1
         for view, genes in enumerate(self.folds, 1):

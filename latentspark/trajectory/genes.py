@@ -18,10 +18,10 @@ from latentspark.engine.matrix import Matrix, Values
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
 from latentspark.trajectory.coordinates import Coordinates, Sample
-from latentspark.trajectory.learning import Signal, default_nodes, learn_simpleppt
+from latentspark.trajectory.learning import SEARCH_CELLS, Signal, default_nodes, learn_simpleppt
 from latentspark.trajectory.ordering import Ordering, choose_root
 from latentspark.trajectory.regression import Design, Regression, natural_spline
-from latentspark.trajectory.values import squared
+from latentspark.trajectory.values import squared, sum_in_slices
 
 _STARTS_PER_FOLD = 3
 _ENDS = (0.005, 0.995)  # the quantiles of time past which a curve is flat
@@ -120,7 +120,7 @@ def _learn_fold(signal: Signal, sample: Sample, view: int, reported: Places, pru
     """Learn a fold's tree. The reported one only names its ends and its arms."""
     components = sample.views[view]
     n_nodes = default_nodes("simpleppt", len(components))
-    tree = learn_simpleppt(signal, components, n_nodes, prune, _STARTS_PER_FOLD).tree
+    tree = learn_simpleppt(signal, components[:SEARCH_CELLS], n_nodes, prune, _STARTS_PER_FOLD).tree
     points = signal.embed(components)
     if sample.early:
         root = choose_root(tree, points, signal.embed(sample.early[view]), sample.early_share)
@@ -165,7 +165,7 @@ def screen_genes(
         for view, where in enumerate([reported, *map(_Fold.place, folds, sample.views[1:])])
     ]
     summed = partial(_sums, coordinates, folds, tests, limits)
-    sums = matrix.sum(engine, summed, batches, *places)
+    sums = matrix.sum(engine, partial(sum_in_slices, summed), batches, *places)
     tables = []
     for index, (test, regression) in enumerate(tests[0]):
         p_values = regression.p_values(sums[0][index], given_depth=True)

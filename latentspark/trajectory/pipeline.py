@@ -38,7 +38,6 @@ from latentspark.trajectory.values import Normalizer, survey_values
 FEWEST_CELLS = 10
 MOST_DRAWN_CELLS = 3000
 MOST_DRAWN_GENES = 8  # for each test
-_NOISE_MARGIN = 1.15  # the largest variance of a finite sample of noise strays above its limit
 
 
 @dataclass(frozen=True)
@@ -142,12 +141,11 @@ def _cautions(
             "The direction is unknown: pseudotime starts at one end of the longest path. "
             "Name the earliest cells with --root COLUMN=VALUE."
         )
-    # Marchenko and Pastur's limit for the largest variance among independent genes.
-    limit = (1 + np.sqrt(len(coordinates.genes) / n_cells)) ** 2
-    if coordinates.signals[0].noise and coordinates.projections[0].variances[0] < (
-        _NOISE_MARGIN * limit
-    ):
-        notes.append("The cells vary hardly more than noise does, so the tree may mean nothing.")
+    if not coordinates.exceeds_noise:
+        notes.append(
+            "The cells differ hardly more than noise and sequencing depth would make them, so the "
+            "tree may mean nothing."
+        )
     if (options.tree_nodes or 0) > (most := min(n_cells, options.fit_cells)):
         notes.append(f"--tree-nodes was lowered to {most:,}, the number of cells in the fit.")
     return notes

@@ -3,11 +3,14 @@
 from itertools import pairwise
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from latentspark.trajectory.tree import Tree
 
 FEWEST_CELLS = 5
 LEAST_SHARE = 0.01
+_COMPARED_CELLS = 400
+_NEIGHBORS = 3
 _MEDIAN_SQUARE = 0.455  # of a standard normal variable
 
 
@@ -33,25 +36,32 @@ def real_nodes(tree: Tree, points: np.ndarray, threshold: float) -> np.ndarray:
             gain = np.vdot(before, before) - np.vdot(after, after)
             if moved.sum() < fewest or gain <= most:
                 continue
-            if gain / moved.sum() >= threshold**2 * _noise(before, after, moved):
+            if gain / moved.sum() >= threshold**2 * _noise(points, before, after, moved):
                 best, most = (grown, after), gain
         if best is None:
             return kept
         kept, before = best
 
 
-def _noise(before: np.ndarray, after: np.ndarray, moved: np.ndarray) -> float:
+def _noise(points: np.ndarray, before: np.ndarray, after: np.ndarray, moved: np.ndarray) -> float:
     """Return the variance against which a tip must stand out, given residuals without and with it.
 
     It is the larger of two: that of the other cells in the tip's direction, and that of the tip's
     own cells in their widest direction. Both are large where the tree only fills a thick cloud.
     """
-    direction = (before - after)[moved].sum(axis=0)
-    direction /= max(np.linalg.norm(direction), 1e-300)
     own = after[moved]
-    spreads = np.median(np.square(own @ np.linalg.eigh(own.T @ own)[1]), axis=0)
-    elsewhere = 0.0 if moved.all() else np.median(np.square(after[~moved] @ direction))
-    return max(spreads.max(), elsewhere) / _MEDIAN_SQUARE
+    spread = np.median(np.square(own @ np.linalg.eigh(own.T @ own)[1]), axis=0).max()
+    others = points[~moved][:_COMPARED_CELLS]
+    if len(others) > _NEIGHBORS:
+        direction = (before - after)[moved].sum(axis=0)
+        direction /= max(np.linalg.norm(direction), 1e-300)
+        # The tree may wind through the cloud, so cells are compared with each other, not with it:
+        # each with those that are most like it in every other direction.
+        along = others @ direction
+        across = others - np.outer(along, direction)
+        alike = KDTree(across).query(across, range(2, _NEIGHBORS + 2))[1]
+        spread = max(spread, np.median(np.square(along[:, None] - along[alike])) / 2)
+    return spread / _MEDIAN_SQUARE
 
 
 def respace(tree: Tree, n_nodes: int) -> Tree:

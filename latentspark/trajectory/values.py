@@ -1,7 +1,8 @@
 """From the values as given to logged expression, one block at a time."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -9,9 +10,12 @@ from scipy import sparse
 from latentspark.engine.matrix import Matrix, Values
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
+from latentspark.trajectory.assignment import add_up
 
 LARGEST_LOG = 50  # above any log of a count, and any cycle number of qPCR
 _LEAST_ZEROS = 0.01  # logged values with this share of zeros come from counts
+_VALUES_AT_ONCE = 500_000
+_FEWEST_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -53,8 +57,6 @@ class Normalizer:
         Given its total and a set's share of it, a cell's Poisson counts within the set say nothing
         of those outside.
         """
-        if not self.has_depth:
-            return np.empty((values.shape[0], sets.shape[1], 0))
         if self.weights is not None:
             measures = _total_and_shares(values, sets, self.weights)
         else:
@@ -152,6 +154,18 @@ def _survey(values: Values) -> _Survey:
         int(detected.sum()),
         *column_moments(_like(values, numbers * _by_value(values, scale))),
     )
+
+
+def sum_in_slices(function: Callable[..., Any], values: Values, *by_cell: np.ndarray) -> Any:
+    """Add up a function's tuples over slices of a dense block, small enough to stay in cache."""
+    if sparse.issparse(values):
+        return function(values, *by_cell)
+    step = max(_FEWEST_ROWS, _VALUES_AT_ONCE // values.shape[1])
+    slices = (
+        (array[start : start + step] for array in (values, *by_cell))
+        for start in range(0, values.shape[0], step)
+    )
+    return add_up([function(*arrays) for arrays in slices])
 
 
 def _row_sums(values: Values) -> np.ndarray:
