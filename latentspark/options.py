@@ -212,6 +212,7 @@ class MatrixOptions(TextOptions):
     """The matrix"""
 
     transpose: bool = option(False, switch, "", "The variables are in rows, as genes often are.")
+    layer: str | None = option(None, text, "NAME", "The layer of an AnnData to read, instead of X.")
 
 
 @dataclass(frozen=True, kw_only=True)

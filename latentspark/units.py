@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import datetime, tzinfo
 from zoneinfo import ZoneInfo
 
@@ -39,3 +40,15 @@ def time_zone(name: str) -> tzinfo | None:
         return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
     except (LookupError, ValueError, OSError):
         return None
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    """Quote the first few of some names."""
+    shown = ", ".join(repr(name[:60]) for name in names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
+
+
+def natural_order(name: str) -> tuple[list[str | int], str]:
+    """Sort names by their text, and by the value of their digits: 2 comes before 10."""
+    pieces = re.split("([0-9]{1,30})", name)
+    return [int(piece) if index % 2 else piece for index, piece in enumerate(pieces)], name

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
+from itertools import compress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -15,7 +16,7 @@ from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
 from latentspark.graph.adjacency import offsets
 
-Values: TypeAlias = np.ndarray | sparse.csr_array
+Values: TypeAlias = Any  # an array or a SciPy CSR array
 
 BLOCK_VALUES = 8_000_000  # so a task may make a few float64 copies of a block
 MOST_VALUES_HERE = 32_000_000  # a pass over fewer takes less time than a Spark round
@@ -150,10 +151,14 @@ class Matrix:
         samples = self.samples.filter(kept)
         return replace(self, blocks=blocks, samples=samples, annotations=annotations)
 
+    def keep_variables(self, engine: Engine, kept: np.ndarray) -> "Matrix":
+        """Return the columns at which a (n_variables,) mask is true."""
+        symbols = list(compress(self.symbols, kept))
+        return self.transform(engine, partial(_columns, kept), symbols=symbols)
+
     def engine_for(self, engine: Engine) -> Engine:
         """Return the engine on which a pass over this matrix is quickest."""
-        is_small = self.n_stored <= MOST_VALUES_HERE and not engine.partitions
-        return engine.here() if is_small else engine
+        return engine_for(engine, self.n_stored)
 
     def _run(
         self,
@@ -168,9 +173,13 @@ class Matrix:
             (block, [array[start:stop] for array in by_sample])
             for block, start, stop in zip(self.blocks, bounds, bounds[1:], strict=False)
         ]
-        shares = split(len(pieces), min(len(pieces), engine.partitions or engine.cores))
-        tasks = [pieces[share.start : share.stop] for share in shares]
+        tasks = [pieces[share.start : share.stop] for share in engine.shares(len(pieces))]
         return engine.map(partial(_pass, self.work, combine, function), tasks)
+
+
+def engine_for(engine: Engine, n_values: int) -> Engine:
+    """Return the engine on which a pass over this many values is quickest."""
+    return engine.here() if n_values <= MOST_VALUES_HERE and not engine.partitions else engine
 
 
 def _pass(
@@ -196,6 +205,10 @@ def _saved(work: Workspace, function: Callable[..., Values], *arguments: Any) ->
 
 def _rows(values: Values, kept: np.ndarray) -> Values:
     return values[kept]
+
+
+def _columns(kept: np.ndarray, values: Values) -> Values:
+    return values[:, kept]
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

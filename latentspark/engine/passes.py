@@ -46,6 +46,17 @@ class Engine:
         """Return `function(item)` for each item, in order."""
         return [function(item) for item in items]
 
+    def map_in_shares(
+        self, function: Callable[[Item], Answer], items: Sequence[Item]
+    ) -> list[Answer]:
+        """Return what `map` does, for items too slight to be worth a task each."""
+        shares = [items[share.start : share.stop] for share in self.shares(len(items))]
+        return [one for some in self.map(partial(_each, function), shares) for one in some]
+
+    def shares(self, n_items: int) -> list[range]:
+        """Cut some equal items into one range for each task of a single wave."""
+        return split(n_items, min(n_items, self.partitions or self.cores))
+
     def solve(
         self, solver: Callable[[Item, str], Answer], problems: Sequence[Item]
     ) -> list[Answer]:
@@ -59,6 +70,10 @@ class Engine:
     ) -> list[Answer]:
         """Map a function that is also given the address of its task's GPU, or None."""
         return self.map(partial(function, None), items)
+
+
+def _each(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    return [function(item) for item in items]
 
 
 def _solve(

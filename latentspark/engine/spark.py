@@ -62,9 +62,13 @@ class SparkEngine(Engine):
         `edges` has text `src` and `dst`, any numeric columns, and `skip`: null, or the reason to
         leave the row out. Returns the blocks, and the rows left out by reason.
         """
-        answers = _collect(edges, partial(_read_partition, self.work), None)
+        answers = self.map_rows(edges, partial(_read_partition, self.work))
         blocks = [block for part, _ in answers for block in part]
         return blocks, sum((skipped for _, skipped in answers), Counter())
+
+    def map_rows(self, rows: DataFrame, task: Callable[[Batches], Answer]) -> list[Answer]:
+        """Return the answer of `task` on each partition's Arrow batches, in order."""
+        return _collect(rows, task, None)
 
     def small_table(self, table: pa.Table) -> DataFrame:
         """Hand a table that the driver holds to Spark, to be written as one file."""

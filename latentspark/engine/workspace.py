@@ -153,12 +153,12 @@ def open_workspace(
             system.create_dir(path)
         except OSError as error:
             raise InputError(f"Cannot write work files ({error}). Change --work-dir.") from None
-        stack.callback(system.delete_dir, path)
         if on_one_machine and local_path(location):
             os.chmod(path, 0o700)
             stack.enter_context(locked(Path(path)))
             Path(path, "claimed").touch()
             _sweep(Path(path).parent, prefix)
+        stack.callback(system.delete_dir, path)  # before the lock is freed for another's sweep
         yield Workspace(location, on_one_machine)
 
 

@@ -49,7 +49,15 @@ def _rewrite(work: Workspace, files: Files, share: list[str]) -> list[str]:
 
 
 def _converted(partition: dict[str, str], batch: pa.RecordBatch) -> pa.RecordBatch:
-    columns = dict(zip(batch.schema.names, map(_for_spark, batch.columns), strict=True))
+    known = pa.record_batch(list(map(_for_spark, batch.columns)), batch.schema.names)
+    return with_partition(partition, known)
+
+
+def with_partition(partition: dict[str, str], batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Add the columns that a file's folders stand for."""
+    if not partition:
+        return batch
+    columns = dict(zip(batch.schema.names, batch.columns, strict=True))
     return pa.record_batch(columns | {k: pa.repeat(v, len(batch)) for k, v in partition.items()})
 
 
@@ -63,14 +71,27 @@ def read_pandas(data: pd.DataFrame, engine: SparkEngine) -> tuple[DataFrame, lis
     columns = list(data.items())
     levels = [name for name in data.index.names if name is not None and name not in data.columns]
     columns += [(name, data.index.get_level_values(name)) for name in levels]
-    arrays = {}
-    for index, (_, series) in enumerate(columns):
-        try:
-            array = _for_spark(pa.array(series))
-            from_arrow_schema(pa.schema({"known to Spark": array.type}))
-            pq.ParquetWriter(pa.MockOutputStream(), pa.schema({"storable": array.type})).close()
-        except (pa.ArrowException, TypeError, OverflowError):  # mixed objects, periods and such
-            array = pa.array(series.astype("string"))
-        arrays[f"c{index}"] = array
+    arrays = {f"c{index}": _storable(series) for index, (_, series) in enumerate(columns)}
     file = engine.work.save_table(pa.table(arrays).to_reader())
     return engine.read_files([file]), [str(name) for name, _ in columns]
+
+
+def from_pandas(column: pd.Series | pd.Index) -> pa.Array:
+    """Return a column in Arrow; as text, if it holds mixed objects, periods and such."""
+    try:
+        array = pa.array(column)
+    except (pa.ArrowException, TypeError, OverflowError):
+        array = None
+    if array is None or isinstance(array.type, pa.BaseExtensionType):
+        array = pa.array(column.astype("string"))
+    return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+
+
+def _storable(column: pd.Series | pd.Index) -> pa.Array:
+    array = _for_spark(from_pandas(column))
+    try:
+        from_arrow_schema(pa.schema({"known to Spark": array.type}))
+        pq.ParquetWriter(pa.MockOutputStream(), pa.schema({"storable": array.type})).close()
+    except (pa.ArrowException, TypeError):
+        return pa.array(column.astype("string"))
+    return array

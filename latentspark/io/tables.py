@@ -9,7 +9,6 @@ from functools import cached_property
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as sql
 
@@ -18,13 +17,10 @@ from latentspark.engine.session import require_delta
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.columnar import read_pandas, read_parquet
-from latentspark.io.files import CODECS, Files, is_delta, is_here, is_in_catalog, list_files
-from latentspark.io.text import convert_text, separator
+from latentspark.io.files import Files, is_delta, is_here, is_in_catalog, list_files
+from latentspark.io.spelling import find_name
+from latentspark.io.text import convert_text, fits_the_driver, open_texts, separator
 from latentspark.options import TextOptions, flag, public_address
-
-# Text up to these sizes on disk passes through the driver, which works out its dialect.
-MOST_LOCAL_TEXT = 4 * 2**30
-MOST_REMOTE_TEXT = 128 * 2**20
 
 SAMPLE = 1000  # rows from which a column's spelling is judged
 FRAME = "The DataFrame"
@@ -69,10 +65,7 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """Return the place of a column, whatever its letter case and padding."""
-        if name in self.names:
-            return self.names.index(name)
-        folded = [known.strip().casefold() for known in self.names]
-        return folded.index(key) if (key := name.strip().casefold()) in folded else None
+        return find_name(self.names, name)
 
     def require(self, name: str, option: str) -> int:
         """Return the place of a column, or say which option would name it."""
@@ -142,7 +135,7 @@ def read_table(
             return _table(source, read_parquet(files, engine))
         if files.kind == "json":
             return _read_json(files, spark, options)
-        if sum(files.sizes.values()) > (MOST_LOCAL_TEXT if files.is_here else MOST_REMOTE_TEXT):
+        if not fits_the_driver(files):
             return _read_regular_text(files, spark, options)
         return _read_text(files, engine, options, known)
 
@@ -184,21 +177,15 @@ def _read_json(files: Files, spark: SparkSession, options: TextOptions) -> Table
 def _read_text(
     files: Files, engine: SparkEngine, options: TextOptions, known: Collection[str]
 ) -> Table:
-    contents: dict[str, Any] = {file: file for file in files.sizes}
-    if contents and not files.is_here:
-        fetched = engine.spark.read.format("binaryFile").load(list(contents)).collect()
-        contents = {file.path: pa.py_buffer(file.content) for file in fetched}
     parts = []
-    for name, content in contents.items():
-        with pa.input_stream(content, CODECS.get(os.path.splitext(name.lower())[1])) as stream:
-            shown = files.source if len(contents) == 1 else name
-            if part := convert_text(shown, stream, options, known, engine.work):
-                parts.append(part)
-                if part.names != parts[0].names:
-                    raise InputError(
-                        f"{name} has other columns than the files before it. Give files with one "
-                        "header, or --no-header if they have none."
-                    )
+    for name, stream in open_texts(files, engine.spark):
+        if part := convert_text(name, stream, options, known, engine.work):
+            parts.append(part)
+            if part.names != parts[0].names:
+                raise InputError(
+                    f"{name} has other columns than the files before it. Give files with one "
+                    "header, or --no-header if they have none."
+                )
     if not parts:
         raise empty(files.source)
     frame = engine.read_files([part.file for part in parts])

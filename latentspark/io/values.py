@@ -20,15 +20,20 @@ from pyspark.sql.types import (
 )
 
 from latentspark.errors import InputError
+from latentspark.io.spelling import (
+    ACCOUNTANTS_MINUS,
+    NO_VALUE,
+    PADDING,
+    SYMBOL,
+    decimal_mark,
+    number_pattern,
+)
 from latentspark.io.tables import SAMPLE, Table
 from latentspark.units import SECOND, UNITS
 
-_NO_VALUE = ["NULL", "null", "NA", "NaN", "nan", "\\N"]  # as databases, R and pandas write it
 _YEARS = (-2_208_988_800 * SECOND, 7_258_118_400 * SECOND)  # 1900 to 2200; others are placeholders
 _YEAR_FIRST = r"^(\d{4})[-/.](\d\d?)[-/.](\d\d?)"
 _YEAR_LAST = r"^(\d\d?)([-/.])(\d\d?)[-/.](\d{4}),?"
-_SYMBOL = "[$\u00a3\u00a5\u20ac\u20b9]"
-_PADDING = f"[ '\u00a0\u202f\u2019]|{_SYMBOL}"
 _STRFTIME = dict(
     zip(
         "YymdHIMSfpzZbBjFT%",
@@ -86,18 +91,12 @@ def is_filled(table: Table, index: int) -> Column:
     """Say where a column holds a number or a time, or tries to."""
     column, kind = table.column(index), _type(table, index)
     if isinstance(kind, StringType):
-        return ~sql.nvl(as_text(table, index), sql.lit("NULL")).isin(_NO_VALUE)
+        return ~sql.nvl(as_text(table, index), sql.lit("NULL")).isin(NO_VALUE)
     return (
         column.isNotNull() & ~sql.isnan(column)
         if isinstance(kind, NumericType)
         else column.isNotNull()
     )
-
-
-def _number_pattern(decimal: str) -> str:
-    point, thousands = re.escape(decimal), re.escape("," if decimal == "." else ".")
-    digits = rf"(\d*|[1-9]\d{{0,2}}({thousands}\d{{2,3}})*{thousands}\d{{3}})"
-    return rf"^[-+]?{digits}({point}\d*)?([eE][-+]?\d+)?$"
 
 
 def as_number(table: Table, index: int, decimal: str | None) -> Column:
@@ -109,7 +108,7 @@ def as_number(table: Table, index: int, decimal: str | None) -> Column:
         decimal = decimal or _decimal_mark(table, index)
         bare = _bare_number(text)
         plain = sql.translate(bare, *((",", "") if decimal == "." else (",.", ".")))
-        number = sql.when(bare.rlike(_number_pattern(decimal)), plain.try_cast("double"))
+        number = sql.when(bare.rlike(number_pattern(decimal)), plain.try_cast("double"))
         if decimal == ".":  # nearly always enough, and several times faster
             is_plain = sql.substring(text, -1, 1).between("0", "9")  # Java reads "5d" as 5
             number = sql.coalesce(sql.when(is_plain, text.try_cast("double")), number)
@@ -118,32 +117,23 @@ def as_number(table: Table, index: int, decimal: str | None) -> Column:
 
 def _bare_number(text: Column) -> Column:
     """Drop spaces and currency symbols, and read an accountant's (5) or 5- as -5."""
-    bare = sql.translate(sql.regexp_replace(text, _PADDING, ""), "\u2212", "-")
-    return sql.regexp_replace(bare, r"^\((.+)\)$|^(.+)-$", "-$1$2")
+    bare = sql.translate(sql.regexp_replace(text, PADDING, ""), "\u2212", "-")
+    return sql.regexp_replace(bare, ACCOUNTANTS_MINUS, "-$1$2")
 
 
 def currency_symbol(table: Table, index: int) -> Column | None:
     """Return the currency symbols in a column of amounts, or None if it shows none."""
     is_text = isinstance(_type(table, index), StringType)
-    if not (is_text and re.search(_SYMBOL, "".join(table.sample(index)))):
+    if not (is_text and re.search(SYMBOL, "".join(table.sample(index)))):
         return None
-    return sql.regexp_substr(table.column(index), sql.lit(_SYMBOL))
+    return sql.regexp_substr(table.column(index), sql.lit(SYMBOL))
 
 
 def _decimal_mark(table: Table, index: int) -> str:
     """Work out the decimal mark from values that can be read only one way."""
     marked = table.frame.where(as_text(table, index).rlike("[.,]"))
     values = [row[0] for row in marked.select(_bare_number(as_text(table, index))).head(SAMPLE)]
-    fits = {mark: sum(bool(re.match(_number_pattern(mark), v)) for v in values) for mark in ".,"}
-    if fits["."] != fits[","]:
-        return max(fits, key=fits.__getitem__)
-    if fits["."] and (table.sep not in (None, ",") or any("," in value for value in values)):
-        raise InputError(
-            f"Column {table.names[index]!r} of {table.source} holds values such as {values[0]!r}, "
-            "whose mark may be a decimal mark or a thousands separator. Give --decimal . or "
-            "--decimal , to settle it."
-        )
-    return "."
+    return decimal_mark(values, table.sep, f"Column {table.names[index]!r} of {table.source}")
 
 
 def as_time(

@@ -7,7 +7,6 @@ import pandas as pd
 import pytest
 
 from latentspark.errors import InputError
-from latentspark.io import tables
 from latentspark.io.transfers import read_transfers
 from latentspark.options import TransferOptions
 
@@ -140,7 +139,7 @@ def test_a_file_system_that_only_spark_reaches(engine, spark, tmp_path):
 
 
 def test_text_too_large_for_the_driver(engine, tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "MOST_LOCAL_TEXT", 0)
+    monkeypatch.setattr("latentspark.io.text.MOST_LOCAL_TEXT", 0)
     assert read(engine, saved(tmp_path, text(), "a.csv")) == (ROWS, {})
     with pytest.raises(InputError, match="a,b,2024-01-01,1,extra"):
         read(engine, saved(tmp_path, text() + "a,b,2024-01-01,1,extra\n", "b.csv"))

@@ -1,0 +1,117 @@
+"""Ids and numbers from Arrow columns of any type: what `values` is to Spark's columns."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from latentspark.io import spelling
+
+TEXT = pa.large_string()
+_NO_NUMBER = pa.array([*spelling.NO_VALUE, "", "N/A", "n/a", "#N/A", "None"], TEXT)
+_NULL = pa.scalar(None, TEXT)
+
+
+def is_text(kind: pa.DataType) -> bool:
+    if pa.types.is_dictionary(kind):
+        return is_text(kind.value_type)
+    return kind in (pa.string(), TEXT, pa.string_view())
+
+
+def is_number(kind: pa.DataType) -> bool:
+    kinds = pa.types
+    tests = (kinds.is_floating, kinds.is_integer, kinds.is_decimal, kinds.is_boolean, kinds.is_null)
+    return any(test(kind) for test in tests)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    kinds = pa.types
+    return kinds.is_list(kind) or kinds.is_large_list(kind) or kinds.is_fixed_size_list(kind)
+
+
+def texts(column: pa.Array) -> pa.Array:
+    """Return a column as trimmed text, or null where it is blank. Midnight is left off a time."""
+    if pa.types.is_dictionary(column.type):
+        column = column.dictionary_decode()
+    if pa.types.is_timestamp(column.type):
+        clock = pc.local_timestamp(column).cast(TEXT)
+        return pc.replace_substring_regex(clock, r"( 00:00:00)?(\.0+)?$", "")
+    if pa.types.is_floating(column.type):  # as pandas makes of integers when one is missing
+        number = column.cast(pa.float64())
+        is_whole = pc.and_(pc.equal(pc.floor(number), number), pc.less(pc.abs(number), 2.0**53))
+        whole = pc.if_else(is_whole, number, None).cast(pa.int64()).cast(TEXT)
+        return pc.if_else(pc.is_nan(number), _NULL, pc.coalesce(whole, column.cast(TEXT)))
+    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
+        spell = bytes.hex if pa.types.is_binary(column.type) else str
+        return pa.array([None if v is None else spell(v) for v in column.to_pylist()], TEXT)
+    trimmed = pc.utf8_trim_whitespace(column.cast(TEXT))
+    return pc.if_else(pc.is_in(trimmed, pa.array(["", "\\N"], TEXT)), _NULL, trimmed)
+
+
+def without_point_zero(ids: pa.Array) -> pa.Array:
+    """Read ids as integers if pandas has saved them all as `7.0`."""
+    if pc.all(pc.match_substring_regex(ids, r"^\d+\.0$")).as_py():
+        return pc.utf8_slice_codeunits(ids, 0, -2)
+    return ids
+
+
+def numbers(column: pa.Array, decimal: str = ".") -> np.ndarray:
+    """Return a column as floats: NaN where a value is missing, infinite where it is no number."""
+    if column.type in (pa.float32(), pa.float64()):
+        return column.to_numpy(zero_copy_only=False)
+    if is_number(column.type):
+        return numbers(column.cast(pa.float64(), safe=False))
+    if is_text(column.type) and decimal == ".":  # nearly always enough, and many times faster
+        try:
+            return numbers(column.cast(pa.float64()))
+        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            pass
+    text = texts(column)
+    text = pc.if_else(pc.is_in(text, _NO_NUMBER), _NULL, text)
+    if decimal == "." or not pc.any(pc.match_substring(text, ".")).as_py():
+        try:
+            return numbers(_with_point(text, decimal).cast(pa.float64()))
+        except pa.ArrowInvalid:
+            pass
+    bare = _bare(text)
+    fits = pc.and_(
+        pc.match_substring_regex(bare, spelling.number_pattern(decimal)),
+        pc.match_substring_regex(bare, r"^[^eE]*\d"),
+    )
+    plain = _with_point(pc.replace_substring(bare, "," if decimal == "." else ".", ""), decimal)
+    return numbers(pc.if_else(fits, plain, pa.scalar("inf", TEXT)).cast(pa.float64()))
+
+
+def _with_point(text: pa.Array, decimal: str) -> pa.Array:
+    return text if decimal == "." else pc.replace_substring(text, ",", ".")
+
+
+def _bare(text: pa.Array) -> pa.Array:
+    bare = pc.replace_substring(
+        pc.replace_substring_regex(text, spelling.PADDING, ""), "\u2212", "-"
+    )
+    return pc.replace_substring_regex(bare, spelling.ACCOUNTANTS_MINUS, r"-\1\2")
+
+
+def joined(columns: Sequence[pa.Array]) -> pa.Array:
+    """Put columns of text end to end, since a call for each of many short ones is slow."""
+    if len({column.type for column in columns}) != 1:
+        columns = [texts(column) for column in columns]
+    return pa.concat_arrays(columns) if columns else pa.array([], TEXT)
+
+
+def decimal_mark(columns: Sequence[pa.Array], sep: str | None, where: str) -> str:
+    """Work out the decimal mark from a spread of the values of some columns of text."""
+    text = texts(joined(columns))
+    marked = text.filter(pc.match_substring_regex(text, "[.,]"))
+    spread = marked[:: max(1, len(marked) // 2000)]
+    return spelling.decimal_mark(_bare(spread).to_pylist(), sep, where)
+
+
+def hold_numbers(columns: Sequence[pa.Array], decimal: str = ".") -> np.ndarray:
+    """Say of each of some equally long columns of text whether its values are mostly numbers."""
+    if not columns:
+        return np.empty(0, bool)
+    values = numbers(joined(columns), decimal).reshape(len(columns), -1)
+    return np.isfinite(values).sum(axis=1) >= np.isinf(values).sum(axis=1)

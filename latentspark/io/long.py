@@ -1,0 +1,155 @@
+"""A matrix with a row for each value: its sample, its variable, and the value."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from latentspark.engine.blocks import ID_ARRAYS, pack_ids, rank_ids, unpack_ids
+from latentspark.engine.matrix import BLOCK_VALUES, Matrix, engine_for
+from latentspark.engine.passes import Engine
+from latentspark.engine.reshape import Entries, from_entries, save_entries
+from latentspark.engine.spark import Batches
+from latentspark.engine.workspace import Workspace
+from latentspark.errors import InputError
+from latentspark.io import cells
+from latentspark.io.spelling import find_name
+from latentspark.io.streams import Streams
+from latentspark.io.tables import empty
+from latentspark.io.wide import not_a_number
+from latentspark.options import MatrixOptions
+
+_ROLES = (
+    ("sample", "id", "cell", "date", "graph"),
+    ("variable", "feature", "gene", "ticker", "factor"),
+    ("value", "count", "price", "score"),
+)
+_MOST_COLUMNS = 12  # a wider table that has those names is a wide one
+
+
+@dataclass(frozen=True)
+class _Chunk:
+    """Saved entries, numbered by the chunk's own lists of samples and variables."""
+
+    entries: str
+    names: tuple[str, str]
+    count: int
+    annotations: pa.Table
+
+
+def long_columns(streams: Streams) -> list[int] | None:
+    """Return the places of the sample, the variable and the value, if the table has them."""
+    if len(streams.names) > _MOST_COLUMNS:
+        return None
+    found = [[find_name(streams.names, name) for name in names] for names in _ROLES]
+    places = [at for role in found for at in [at for at in role if at is not None][:1]]
+    return places if len(places) == len(_ROLES) else None
+
+
+def read_long(
+    streams: Streams,
+    places: list[int],
+    engine: Engine,
+    options: MatrixOptions,
+    annotations: Collection[str],
+) -> Matrix:
+    """Read entries into a sparse matrix, whose samples and variables are in order of name."""
+    spelled = [streams.head[at] for at in places[2:] if at in streams.head]
+    decimal = options.decimal or cells.decimal_mark(
+        [column for column in spelled if cells.is_text(column.type)], streams.sep, streams.source
+    )
+    found = [find_name(streams.names, name) for name in annotations]
+    asked = {streams.names[at]: at for at in found if at is not None}
+    parts = streams.run(partial(_read_stream, engine.work, streams.source, places, asked, decimal))
+    chunks = [chunk for some, _ in parts for chunk in some]
+    if not chunks:
+        raise empty(streams.source)
+    samples, variables = (_union(engine.work, [c.names[axis] for c in chunks]) for axis in (0, 1))
+    lists = [engine.work.save(pack_ids(names)) for names in (samples, variables)]
+    runner = engine_for(engine, sum(chunk.count for chunk in chunks))
+    bare = [replace(chunk, annotations=None) for chunk in chunks]
+    entries = runner.map_in_shares(partial(_renumber, engine.work, lists), bare)
+    ids, symbols = cells.without_point_zero(samples), variables.to_pylist()
+    return replace(
+        from_entries(engine, entries, ids, symbols, streams.source),
+        annotations=_by_sample([chunk.annotations for chunk in chunks], samples, streams.source),
+        rows_dropped=dict(sum((dropped for _, dropped in parts), Counter[str]())),
+    )
+
+
+def _read_stream(
+    work: Workspace,
+    source: str,
+    places: list[int],
+    asked: dict[str, int],
+    decimal: str,
+    batches: Batches,
+    dropped: Counter[str],
+) -> tuple[list[_Chunk], Counter[str]]:
+    chunks, waiting = [], []
+    for batch in batches:
+        ids, names, written = (batch[at] for at in places)
+        ids, names, values = cells.texts(ids), cells.texts(names), cells.numbers(written, decimal)
+        for row in np.flatnonzero(np.isinf(values))[:1]:
+            raise not_a_number(source, written[row], ids[row].as_py(), names[row].as_py())
+        kept = pc.and_(ids.is_valid(), names.is_valid()).to_numpy(False)
+        dropped["no id"] += int(np.sum(~kept & ~np.isnan(values)))
+        columns = [
+            ids,
+            names,
+            values.astype(float),
+            *(cells.texts(batch[at]) for at in asked.values()),
+        ]
+        waiting.append(pa.record_batch(columns, ["", "variable", "value", *asked]).filter(kept))
+        if sum(map(len, waiting)) > BLOCK_VALUES // 2:
+            chunks.append(_save_chunk(work, pa.Table.from_batches(waiting)))
+            waiting = []
+    if sum(map(len, waiting)):
+        chunks.append(_save_chunk(work, pa.Table.from_batches(waiting)))
+    return chunks, dropped
+
+
+def _save_chunk(work: Workspace, rows: pa.Table) -> _Chunk:
+    (ids, row), (names, column) = (rank_ids(rows[axis].chunks) for axis in (0, 1))
+    labels = rows.select([0, *range(3, rows.num_columns)])
+    return _Chunk(
+        work.save({"row": row, "column": column, "value": rows[2].to_numpy()}),
+        (work.save(pack_ids(ids)), work.save(pack_ids(names))),
+        len(rows),
+        _distinct(labels if labels.num_columns > 1 else labels.slice(0, 0)),
+    )
+
+
+def _distinct(rows: pa.Table) -> pa.Table:
+    return rows.group_by(rows.column_names).aggregate([])
+
+
+def _union(work: Workspace, files: Sequence[str]) -> pa.Array:
+    names = pa.array([], cells.TEXT)
+    for file in files:
+        names = pa.concat_arrays([names, unpack_ids(work.load(file, ID_ARRAYS))]).unique()
+    return names.sort()
+
+
+def _renumber(work: Workspace, lists: list[str], chunk: _Chunk) -> Entries:
+    rows, columns = (
+        pc.index_in(*(unpack_ids(work.load(file)) for file in files)).to_numpy()
+        for files in zip(chunk.names, lists, strict=True)
+    )
+    saved = work.load(chunk.entries)
+    return save_entries(work, rows[saved["row"]], columns[saved["column"]], saved["value"])
+
+
+def _by_sample(parts: list[pa.Table], samples: pa.Array, source: str) -> dict[str, pa.Array]:
+    labels = _distinct(pa.concat_tables(parts))
+    if len(labels) > len(samples):
+        raise InputError(
+            f"In {source}, {' or '.join(labels.column_names[1:])} differs between the rows of one "
+            "sample. Give each sample one value."
+        )
+    rows = pc.index_in(samples, labels[0].combine_chunks())
+    return {name: labels[name].take(rows).combine_chunks() for name in labels.column_names[1:]}

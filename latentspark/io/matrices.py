@@ -1,0 +1,70 @@
+"""A matrix of samples by variables, in any of the forms in which users have one."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy import sparse
+
+from latentspark.engine.matrix import Matrix, matrix_in_memory
+from latentspark.engine.reshape import transpose, with_enough_blocks
+from latentspark.engine.spark import SparkEngine
+from latentspark.errors import InputError
+from latentspark.io.h5ad import is_anndata, read_anndata, read_h5ad
+from latentspark.io.long import long_columns, read_long
+from latentspark.io.streams import open_streams
+from latentspark.io.tenx import read_tenx, tenx_files
+from latentspark.io.wide import read_wide
+from latentspark.options import MatrixOptions
+from latentspark.units import counted, listed
+
+
+def read_matrix(
+    data: Any,
+    engine: SparkEngine,
+    options: MatrixOptions,
+    annotations: Collection[str | None] = (),
+) -> Matrix:
+    """Read a table, a 10x folder, an .h5ad file, an AnnData, or a dense or sparse array.
+
+    The columns named in `annotations` are kept as text, where the input has them, even if they
+    hold numbers. Other columns of text are kept too.
+    """
+    matrix = _read(data, engine, options, [name for name in annotations if name])
+    if options.transpose:
+        matrix = transpose(engine, matrix)
+    counts = pc.value_counts(matrix.samples)
+    if len(counts) < len(matrix.samples):
+        repeated = counts.filter(pc.greater(counts.field("counts"), 1)).field("values")
+        remedy = "leave out --transpose" if options.transpose else "give --transpose"
+        raise InputError(
+            f"Several samples of {matrix.source} have the same id: {listed(repeated.to_pylist())}. "
+            f"Put a distinct id first in each row. If those are the variables, {remedy}; if each "
+            "row is one value, name the columns sample, variable and value."
+        )
+    pairs = zip(matrix.symbols, matrix.variables, strict=True)
+    if renamed := [variable for symbol, variable in pairs if symbol != variable]:
+        note = f"Renamed {counted(len(renamed), 'repeated variable')}: {listed(renamed)}."
+        matrix = replace(matrix, notes=(*matrix.notes, note))
+    return with_enough_blocks(engine, matrix)
+
+
+def _read(data: Any, engine: SparkEngine, options: MatrixOptions, asked: list[str]) -> Matrix:
+    path = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
+    if is_anndata(data):
+        return read_anndata(data, options.layer, engine, asked)
+    if path.lower().endswith(".h5ad"):
+        return read_h5ad(path, options.layer, engine, asked)
+    if options.layer:
+        raise InputError("Only AnnData and .h5ad files have layers. Leave out --layer.")
+    if isinstance(data, np.ndarray) or sparse.issparse(data):
+        return matrix_in_memory(engine, data)
+    if path and (files := tenx_files(path)):
+        return read_tenx(path, files, engine)
+    streams = open_streams(data, engine, options)
+    if places := long_columns(streams):
+        return read_long(streams, places, engine, options, asked)
+    return read_wide(streams, engine.work, options, asked)

@@ -1,0 +1,134 @@
+"""Side tables: a few facts about each sample, node or graph, which the driver can hold."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from latentspark.engine.matrix import Matrix
+from latentspark.engine.spark import Batches, SparkEngine
+from latentspark.errors import InputError
+from latentspark.io import cells
+from latentspark.io.spelling import NO_VALUE, find_name
+from latentspark.io.streams import open_streams
+from latentspark.options import TextOptions, flag
+from latentspark.units import listed
+
+
+@dataclass(frozen=True)
+class SideTable:
+    """Columns of text, null where blank. The first holds the ids, and is never null."""
+
+    source: str
+    names: list[str]
+    columns: list[pa.Array]
+    sep: str | None = None
+    decimal: str | None = None
+
+    @property
+    def ids(self) -> pa.Array:
+        return self.columns[0]
+
+    def find(self, name: str) -> int | None:
+        """Return the place of a column, whatever its letter case and padding."""
+        return find_name(self.names, name)
+
+    def require(self, name: str, option: str) -> int:
+        """Return the place of the column that an option names."""
+        if (place := self.find(name)) is None:
+            raise InputError(
+                f"{self.source} has no column {name!r}. Give {flag(option)} one of "
+                f"{listed(self.names[1:], 30)}."
+            )
+        return place
+
+    def usual(self, name: str) -> int:
+        """Return the place of the column with its usual name, or else of the one after the id."""
+        if len(self.names) < 2:
+            raise InputError(f"{self.source} has one column. It needs an id, and then a {name}.")
+        return self.find(name) or 1
+
+    def texts(self, place: int, ids: pa.Array) -> pa.Array:
+        """Return a column's value for each of some ids: null if it is blank or is not listed."""
+        known, values = self.ids, self.columns[place]
+        differs = pc.not_equal(values, values.take(pc.index_in(known, known)))
+        for row in np.flatnonzero(differs.fill_null(False))[:1]:
+            raise InputError(
+                f"{self.source} gives {known[row].as_py()!r} several values of "
+                f"{self.names[place]!r}. Keep one row for each id."
+            )
+        rows = pc.index_in(ids.cast(cells.TEXT), known.filter(values.is_valid()))
+        return values.drop_null().take(rows)
+
+    def numbers(self, place: int, ids: pa.Array) -> np.ndarray:
+        """Return `texts` as numbers, with NaN for null."""
+        where = f"Column {self.names[place]!r} of {self.source}"
+        return as_numbers(self.texts(place, ids), where, self.sep, self.decimal)
+
+
+def as_numbers(
+    texts: pa.Array, where: str, sep: str | None = None, decimal: str | None = None
+) -> np.ndarray:
+    """Read a column of text as numbers, with NaN where it is blank."""
+    values = cells.numbers(texts, decimal or cells.decimal_mark([texts], sep, where))
+    for row in np.flatnonzero(np.isinf(values))[:1]:
+        raise InputError(f"{where} must hold numbers, and holds {texts[row].as_py()[:60]!r}.")
+    return values.astype(np.float64)
+
+
+def read_side_table(
+    data: Any, engine: SparkEngine, options: TextOptions, ids: pa.Array | None = None
+) -> SideTable:
+    """Read a path or a DataFrame with its id first. Its dialect is its own, not the input's.
+
+    A text file needs no header if its first id is among `ids`.
+    """
+    streams = open_streams(data, engine, TextOptions(encoding=options.encoding))
+    names = [streams.names[place] for place in streams.order]
+    parts = [part for some in streams.run(partial(_texts, streams.order)) for part in some]
+    if streams.sep and ids is not None and pc.any(pc.equal(ids, names[0])).as_py():
+        parts.insert(0, [cells.texts(pa.array([name])) for name in names])
+        names = [str(place + 1) for place in range(len(names))]
+    columns = [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
+    columns = [cells.without_point_zero(c.filter(columns[0].is_valid())) for c in columns]
+    if streams.sep:  # as R and pandas spell a missing label
+        missing = pa.array(NO_VALUE, cells.TEXT)
+        columns[1:] = [pc.if_else(pc.is_in(c, missing), None, c) for c in columns[1:]]
+    return SideTable(streams.source, names, columns, streams.sep, options.decimal)
+
+
+def _texts(order: list[int], batches: Batches, _: Counter[str]) -> list[list[pa.Array]]:
+    return [[cells.texts(batch[place]) for place in order] for batch in batches]
+
+
+def check_overlap(side: SideTable, matrix: Matrix) -> None:
+    """Refuse a side table that lists none of a matrix's samples."""
+    if pc.any(pc.is_in(matrix.samples, side.ids)).as_py():
+        return
+    if pc.any(pc.is_in(pa.array(matrix.symbols, cells.TEXT), side.ids)).as_py():
+        raise InputError(
+            f"The ids in {side.source} are the variables of {matrix.source}, not its samples. "
+            "Give --transpose if the samples are its columns, and only then."
+        )
+    raise InputError(
+        f"No id in {side.source} ({listed(side.ids[:4].to_pylist(), 3)}) is a sample of "
+        f"{matrix.source} ({listed(matrix.samples[:4].to_pylist(), 3)}). Put the id first."
+    )
+
+
+def sample_column(name: str, option: str, matrix: Matrix, side: SideTable | None) -> pa.Array:
+    """Return each sample's text in a column of the side table, or else of the matrix's input."""
+    own = list(matrix.annotations)
+    if side and (place := side.find(name)) is not None:
+        check_overlap(side, matrix)
+        return side.texts(place, matrix.samples)
+    if (place := find_name(own, name)) is not None:
+        return matrix.annotations[own[place]]
+    known = [*(side.names[1:] if side else ()), *own]
+    where = f"{side.source} or {matrix.source}" if side else matrix.source
+    remedy = f"Give {flag(option)} one of {listed(known, 30)}" if known else "Check its name"
+    raise InputError(f"There is no column {name!r} in {where}. {remedy}.")

@@ -1,0 +1,282 @@
+"""Any table as streams of Arrow batches, with its id first. A wide file never meets the JVM."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+from pyspark.sql import functions as sql
+
+from latentspark.engine.locations import open_location
+from latentspark.engine.matrix import BLOCK_VALUES
+from latentspark.engine.passes import split
+from latentspark.engine.spark import Batches, SparkEngine
+from latentspark.errors import InputError
+from latentspark.io import cells
+from latentspark.io.columnar import from_pandas, with_partition
+from latentspark.io.delimited import Dialect, JsonLines, first_wide_line
+from latentspark.io.files import Files, is_delta, is_in_catalog, list_files
+from latentspark.io.tables import FRAME, Table, empty, read_table, reading
+from latentspark.io.text import clean_copy, fits_the_driver, open_texts
+from latentspark.options import TextOptions, public_address
+
+# A reader is given one stream, and a counter for the rows that are left out of it.
+Reader = Callable[[Batches, Counter[str]], Any]
+
+ID_NAMES = ("id", "sample", "sample_id", "cell", "cell_id", "barcode", "date", "graph", "node")
+HEAD = 200  # rows from which the columns are judged
+MOST_COLUMNS = 500_000
+_MOST_SPARK_COLUMNS = 1000
+_MOST_PARQUET_HERE = 2**26  # bytes that the driver reads sooner than a Spark round would
+
+
+@dataclass(frozen=True)
+class Streams:
+    """A table, not yet read.
+
+    Attributes
+    ----------
+    head
+        The first rows of the first two columns and of those that are not typed as numbers.
+    run
+        Returns a reader's answer on each stream, in the order of the rows.
+    order
+        The columns' places with the id first. Those that only number the rows are left out.
+    sep
+        The field separator, if the table was text.
+    """
+
+    source: str
+    names: list[str]
+    head: dict[int, pa.Array]
+    run: Callable[[Reader], list[Any]]
+    order: list[int]
+    sep: str | None = None
+
+
+def open_streams(data: Any, engine: SparkEngine, options: TextOptions) -> Streams:
+    """Open a path, a catalog table's name, or a Spark or pandas DataFrame."""
+    if isinstance(data, pd.DataFrame | pd.Series):
+        streams = _of_pandas(pd.DataFrame(data))
+    elif isinstance(data, str | os.PathLike):
+        with reading(source := os.fspath(data)):
+            streams = _of_path(source, engine, options)
+    else:
+        streams = _of_spark(read_table(data, engine, options), engine)
+    if not streams.head or not len(streams.head[0]):
+        raise empty(streams.source)
+    if len(streams.names) > MOST_COLUMNS:
+        raise InputError(
+            f"{streams.source} has {len(streams.names):,} columns, and the limit is "
+            f"{MOST_COLUMNS:,}. Save it the other way round, or as sample, variable and value."
+        )
+    return replace(streams, order=streams.order[_starts_with_row_numbers(streams) :])
+
+
+def _of_path(source: str, engine: SparkEngine, options: TextOptions) -> Streams:
+    spark = engine.spark
+    if is_in_catalog(spark, source) or is_delta(spark, source):
+        return _of_spark(read_table(source, engine, options), engine)
+    if not (files := list_files(spark, source)).sizes:
+        raise empty(public_address(source))
+    if files.kind == "text" and fits_the_driver(files):
+        return _of_text(files, engine, options)
+    if files.kind != "parquet":
+        return _of_lines(files, engine, options)
+    # Elsewhere Spark may have credentials that pyarrow lacks, so it is preferred if it can cope.
+    if not files.is_here and len(spark.read.parquet(source).columns) <= _MOST_SPARK_COLUMNS:
+        return _of_spark(read_table(source, engine, options), engine)
+    return _of_parquet(files, engine)
+
+
+def _read(reader: Reader, batches: Batches) -> Any:
+    return reader(batches, Counter())
+
+
+def _head_of(batches: Batches) -> dict[int, pa.Array]:
+    first = next(filter(len, batches), None)
+    return {} if first is None else dict(enumerate(first.slice(0, HEAD).columns))
+
+
+def _batch_rows(n_columns: int) -> int:
+    return max(1, BLOCK_VALUES // max(n_columns, 4))
+
+
+def _of_pandas(data: pd.DataFrame) -> Streams:
+    if data.empty:
+        raise empty(FRAME)
+    levels = [data.index.get_level_values(level) for level in range(data.index.nlevels)]
+    columns = [*(column for _, column in data.items()), *levels]
+    names = ["" if column.name is None else str(column.name) for column in columns]
+    table = pa.table([from_pandas(column) for column in columns], names)
+    batches = table.combine_chunks().to_batches(_batch_rows(len(names)))
+    head = _head_of(iter(batches))
+    order = _index_first(names, head, range(len(data.columns), len(names)))
+    return Streams(FRAME, names, head, lambda reader: [_read(reader, iter(batches))], order)
+
+
+def _index_first(names: list[str], head: dict[int, pa.Array], index: Sequence[int]) -> list[int]:
+    """Order the columns of a pandas frame, whose index may hold its ids or only row numbers."""
+    rest = [place for place in range(len(names)) if place not in index]
+    if not head or not index or not rest:
+        return [*index, *rest]
+    is_plain = not names[index[0]] and pa.types.is_integer(head[index[0]].type)
+    first = head[rest[0]]
+    has_ids = names[rest[0]].lower() in ID_NAMES or not pa.types.is_floating(first.type)
+    return rest if is_plain and has_ids else [*index, *rest]
+
+
+def _starts_with_row_numbers(streams: Streams) -> bool:
+    """Recognize the nameless column that pandas and R put before the ids."""
+    if len(streams.order) < 3 or not streams.sep or streams.names[0] not in ("", "Unnamed: 0"):
+        return False
+    first, second = streams.head[0], streams.head[1]
+    are_ids = not cells.hold_numbers([second])[0] and len(second.unique()) == len(second)
+    is_named = streams.names[1].lower() in ID_NAMES
+    return bool(pc.all(pc.utf8_is_digit(first)).as_py() and (is_named or are_ids))
+
+
+def _of_spark(table: Table, engine: SparkEngine) -> Streams:
+    frame = table.frame.drop("broken")
+    if vectors := [f.name for f in frame.schema if f.dataType.typeName() == "vectorudt"]:
+        from pyspark.ml.functions import vector_to_array
+
+        frame = frame.withColumns({name: vector_to_array(sql.col(name)) for name in vectors})
+    with reading(table.source):
+        head = _head_of(iter(frame.limit(HEAD).toArrow().combine_chunks().to_batches()))
+
+    def run(reader: Reader) -> list[Any]:
+        with reading(table.source):
+            return engine.map_rows(frame, partial(_read, reader))
+
+    return Streams(table.source, table.names, head, run, list(range(len(table.names))))
+
+
+def _of_text(files: Files, engine: SparkEngine, options: TextOptions) -> Streams:
+    parts: list[tuple[Path, Dialect]] = []
+    for name, stream in open_texts(files, engine.spark):
+        if copy := clean_copy(name, stream, options.encoding, first_wide_line, engine.work):
+            parts.append((copy[0], Dialect.of(name, copy[0], options)))
+            if parts[-1][1].names != parts[0][1].names:
+                raise _unlike(name)
+    if not parts:
+        raise empty(public_address(files.source))
+
+    def batches(dropped: Counter[str]) -> Batches:
+        for path, dialect in parts:
+            yield from dialect.read(path, dropped, skip_header=True)
+
+    def run(reader: Reader) -> list[Any]:
+        return [reader(batches(dropped := Counter[str]()), dropped)]
+
+    names, sep = parts[0][1].names, parts[0][1].sep
+    head, order = _head_of(batches(Counter())), list(range(len(names)))
+    return Streams(public_address(files.source), names, head, run, order, sep)
+
+
+def _of_lines(files: Files, engine: SparkEngine, options: TextOptions) -> Streams:
+    """Let the executors parse JSON Lines, or regular text that is too large for the driver."""
+    source, lines = public_address(files.source), engine.spark.read.text(files.for_spark())
+    first = [row.value for row in lines.head(HEAD)]
+    dialect: Dialect | JsonLines
+    if files.kind == "json":
+        dialect, sep = JsonLines.of(source, first), None
+    else:
+        (start := engine.work.local_folder() / "start").write_text("\n".join(first), "utf-8")
+        dialect = Dialect.of(source, start, options)
+        sep = dialect.sep
+        if dialect.has_header:
+            lines, first = lines.where(sql.col("value") != first[0]), first[1:]
+    head = _head_of(dialect.read_lines(first, Counter())) if dialect.names else {}
+
+    def run(reader: Reader) -> list[Any]:
+        with reading(source):
+            return engine.map_rows(lines, partial(_read_lines, dialect, reader))
+
+    return Streams(source, dialect.names, head, run, list(range(len(dialect.names))), sep)
+
+
+def _read_lines(dialect: Dialect | JsonLines, reader: Reader, lines: Batches) -> Any:
+    dropped: Counter[str] = Counter()
+    parsed = (dialect.read_lines(batch[0].to_pylist(), dropped) for batch in lines)
+    return reader((batch for batches in parsed for batch in batches), dropped)
+
+
+def _open_parquet(file: str) -> pq.ParquetFile:
+    system, path = open_location(file)
+    return pq.ParquetFile(path, filesystem=system, buffer_size=2**16, pre_buffer=False)
+
+
+def _of_parquet(files: Files, engine: SparkEngine) -> Streams:
+    source = public_address(files.source)
+    groups: list[tuple[str, int]] = []
+    schemas = []
+    for file in files.sizes:
+        with _parquet_errors(file), _open_parquet(file) as opened:
+            schemas.append(opened.schema_arrow)
+            sizes = (opened.metadata.row_group(n).num_rows for n in range(opened.num_row_groups))
+            groups += [(file, number) for number, size in enumerate(sizes) if size]
+        if sorted(schemas[-1].names) != sorted(schemas[0].names):
+            raise _unlike(file)
+    if not groups:
+        raise empty(source)
+    schema, partition = schemas[0], files.partition(groups[0][0])
+    stored = schema.names
+    indexes = [n for n in (schema.pandas_metadata or {}).get("index_columns", []) if n in stored]
+    judged = [
+        place
+        for place, field in enumerate(schema)
+        if place < 2 or field.name in indexes or not cells.is_number(field.type)
+    ]
+    with _parquet_errors(source), _open_parquet(groups[0][0]) as opened:
+        wanted = [stored[place] for place in judged]
+        first = next(opened.iter_batches(HEAD, [groups[0][1]], wanted))
+    extra = [key for key in partition if key not in stored]
+    head = {place: first[stored[place]] for place in judged}
+    head |= {len(stored) + n: pa.repeat(partition[key], len(first)) for n, key in enumerate(extra)}
+    names = [re.sub(r"^__index_level_\d+__$", "", name) for name in stored] + extra
+    runner = engine.here() if sum(files.sizes.values()) <= _MOST_PARQUET_HERE else engine
+    shares = split(len(groups), min(len(groups), runner.cores))
+
+    def run(reader: Reader) -> list[Any]:
+        task = partial(_read_groups, files, stored + extra, reader)
+        return runner.map(task, [groups[share.start : share.stop] for share in shares])
+
+    order = _index_first(names, head, [stored.index(name) for name in indexes])
+    return Streams(source, names, head, run, order)
+
+
+def _read_groups(
+    files: Files, names: list[str], reader: Reader, groups: list[tuple[str, int]]
+) -> Any:
+    def batches() -> Batches:
+        for file in dict.fromkeys(file for file, _ in groups):
+            numbers = [number for owner, number in groups if owner == file]
+            with _parquet_errors(file), _open_parquet(file) as opened:
+                for batch in opened.iter_batches(_batch_rows(len(names)), numbers):
+                    yield with_partition(files.partition(file), batch).select(names)
+
+    return _read(reader, batches())
+
+
+@contextmanager
+def _parquet_errors(file: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(
+            f"Cannot read {public_address(file)}: {str(error)[:300]} Check that it is whole."
+        ) from None
+
+
+def _unlike(name: str) -> InputError:
+    return InputError(f"{name} has other columns than the files before it. Give files alike.")

@@ -1,0 +1,190 @@
+"""A matrix with a row for each sample: its id, then columns of numbers or arrays of them."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from latentspark.engine.matrix import BLOCK_VALUES, Matrix, RowBlock, numbered, save_rows
+from latentspark.engine.spark import Batches
+from latentspark.engine.workspace import Workspace
+from latentspark.errors import InputError
+from latentspark.io import cells
+from latentspark.io.spelling import find_name
+from latentspark.io.streams import ID_NAMES, Streams
+from latentspark.io.tables import empty
+from latentspark.options import MatrixOptions
+from latentspark.units import counted, listed
+
+_GENE_NAMES = r"(gene|probe|hugo|ensembl)([ ._]?(id|name|symbol|set))?s?|(hugo_)?symbol|id_ref"
+
+
+@dataclass(frozen=True)
+class _Layout:
+    """The places of the id, the numbers, the arrays (with their lengths) and the text."""
+
+    source: str
+    id: int | None
+    numbers: list[int]
+    arrays: dict[int, int]
+    annotations: list[int]
+    symbols: list[str]
+    decimal: str
+
+
+def read_wide(
+    streams: Streams, work: Workspace, options: MatrixOptions, annotations: Collection[str]
+) -> Matrix:
+    """Read the rows as they lie. Their ids may repeat."""
+    layout, notes = _lay_out(streams, options, annotations)
+    parts = streams.run(partial(_read_stream, work, layout))
+    blocks = [block for some, _, _ in parts for block in some]
+    if not blocks:
+        raise empty(streams.source)
+    texts = [one for _, some, _ in parts for one in some]
+    ids, *columns = (pa.concat_arrays(column) for column in zip(*texts, strict=True))
+    return Matrix(
+        work,
+        blocks,
+        numbered(len(ids)) if layout.id is None else cells.without_point_zero(ids),
+        layout.symbols,
+        streams.source,
+        {streams.names[at]: column for at, column in zip(layout.annotations, columns, strict=True)},
+        tuple(notes),
+        dict(sum((dropped for _, _, dropped in parts), Counter[str]())),
+    )
+
+
+def _lay_out(
+    streams: Streams, options: MatrixOptions, asked: Collection[str]
+) -> tuple[_Layout, list[str]]:
+    source, names, head = streams.source, streams.names, streams.head
+    first, *rest = streams.order
+    _check_header(streams, options)
+    spelled = [at for at in rest if at in head and cells.is_text(head[at].type)]
+    decimal = options.decimal or cells.decimal_mark(
+        [head[at] for at in spelled], streams.sep, source
+    )
+    are_numbers = cells.hold_numbers([head[at] for at in spelled], decimal)
+    words = {at for at, is_number in zip(spelled, are_numbers, strict=True) if not is_number}
+    typed = {at: head[at].type for at in rest if at in head and not cells.is_text(head[at].type)}
+    words |= {
+        at for at, kind in typed.items() if not (cells.is_number(kind) or cells.is_list(kind))
+    }
+    wanted = {find_name(names, name) for name in asked}.intersection(rest)
+    notes = []
+    if unasked := [names[at] for at in sorted(words - wanted)]:
+        notes.append(
+            f"Not read as numbers: {counted(len(unasked), 'text column')}, {listed(unasked)}."
+        )
+    has_ids = names[first].lower() in ID_NAMES or not _holds_measurements(head[first], decimal)
+    if not has_ids:
+        notes.append("The first column holds measurements, not ids, so the rows are numbered.")
+    measured = [at for at in streams.order[has_ids:] if at not in words and at not in wanted]
+    if streams.sep:  # a separator at the end of each line
+        measured = [at for at in measured if names[at] or cells.texts(head[at]).drop_null()]
+    arrays = {
+        at: pc.max(pc.list_value_length(head[at])).as_py() or 0
+        for at in measured
+        if at in head and cells.is_list(head[at].type)
+    }
+    numbers = [at for at in measured if at not in arrays]
+    symbols = [names[at] or str(at + 1) for at in numbers]
+    symbols += [f"{names[at]}_{index + 1}" for at, size in arrays.items() for index in range(size)]
+    if not symbols:
+        remedy = "Give --sep" if streams.sep and len(names) == 1 else "Put them after the id"
+        raise InputError(
+            f"{source} has no columns of numbers. Its columns are {listed(names)}. {remedy}."
+        )
+    kept = sorted(at for at in rest if at in words or at in wanted)
+    return _Layout(
+        source, first if has_ids else None, numbers, arrays, kept, symbols, decimal
+    ), notes
+
+
+def _check_header(streams: Streams, options: MatrixOptions) -> None:
+    corner, *names = (streams.names[at] for at in streams.order)
+    if not options.transpose and re.fullmatch(_GENE_NAMES, corner.lower()):
+        raise InputError(
+            f"The first column of {streams.source} is {corner!r}, so its rows seem to be genes. "
+            "Give --transpose; or, if they are the samples, name that column `sample`."
+        )
+    if streams.sep and not options.no_header and names and corner.lower() not in ("", *ID_NAMES):
+        values = cells.numbers(pa.array([name.replace(",", ".") for name in names]))
+        is_in_order = np.all(values[1:] > values[:-1])  # as ids, years and wavelengths may be
+        if not np.isinf(values).any() and not is_in_order and (values < 1).any():
+            raise InputError(
+                f"The first line of {streams.source} holds numbers, not names. Give --no-header; "
+                "or, if they are names, call the first column `id`."
+            )
+
+
+def _holds_measurements(column: pa.Array, decimal: str) -> bool:
+    """Say whether a first column is no id: it holds arrays, or numbers with fractions."""
+    if cells.is_list(column.type):
+        return True
+    values = cells.numbers(column, decimal)
+    return not np.isinf(values).any() and bool(np.any(values % 1 > 0))
+
+
+def _read_stream(
+    work: Workspace, layout: _Layout, batches: Batches, dropped: Counter[str]
+) -> tuple[list[RowBlock], list[list[pa.Array]], Counter[str]]:
+    """Return a stream's blocks, each batch's ids and annotations, and the rows left out."""
+    blocks, texts, waiting = [], [], []
+    for batch in filter(len, batches):
+        columns = batch.columns
+        ids = numbered(len(batch)) if layout.id is None else cells.texts(columns[layout.id])
+        values = _values(layout, columns, ids)
+        labels = [ids, *(cells.texts(columns[at]) for at in layout.annotations)]
+        if ids.null_count or layout.id is None:
+            is_blank = np.isnan(values).all(axis=1)
+            kept = ~is_blank if layout.id is None else ids.is_valid().to_numpy(False)
+            dropped["no id"] += int(np.sum(~kept & ~is_blank))
+            values, labels = values[kept], [column.filter(kept) for column in labels]
+        texts.append(labels)
+        waiting.append(values)
+        if sum(part.size for part in waiting) > BLOCK_VALUES // 2:
+            blocks.append(save_rows(work, np.concatenate(waiting) if waiting[1:] else values))
+            waiting = []
+    if sum(map(len, waiting)):
+        blocks.append(save_rows(work, np.concatenate(waiting)))
+    return blocks, texts, dropped
+
+
+def _values(layout: _Layout, columns: list[pa.Array], ids: pa.Array) -> np.ndarray:
+    """Return a batch's (n_rows, n_variables) values."""
+    plain = [columns[at] for at in layout.numbers]
+    parts = []
+    if len({column.type for column in plain}) == 1:
+        flat = cells.numbers(pa.concat_arrays(plain), layout.decimal)
+        parts.append(flat.reshape(len(plain), -1).T)
+    elif plain:
+        parts.append(np.array([cells.numbers(column, layout.decimal) for column in plain]).T)
+    for at, size in layout.arrays.items():
+        lengths = pc.list_value_length(columns[at]).fill_null(0).to_numpy()
+        if np.any(lengths != size):
+            row = int(np.argmax(lengths != size))
+            raise InputError(
+                f"The array of {ids[row].as_py()!r} in {layout.source} has {lengths[row]:,} "
+                f"values, and others have {size:,}. Give every row as many."
+            )
+        parts.append(cells.numbers(columns[at].flatten(), layout.decimal).reshape(len(ids), size))
+    values = parts[0] if len(parts) == 1 else np.hstack(parts)
+    if np.isinf(values).any():
+        row, column = np.argwhere(np.isinf(values))[0].tolist()
+        shown = plain[column][row].as_py() if column < len(plain) else values[row, column]
+        raise not_a_number(layout.source, shown, ids[row].as_py(), layout.symbols[column])
+    return values
+
+
+def not_a_number(source: str, value: object, row: str, column: str) -> InputError:
+    return InputError(
+        f"{source} holds {str(value)[:60]!r} at {row!r} and {column!r}, which is no finite "
+        "number. Mend or blank it, or give --decimal."
+    )
