@@ -21,7 +21,7 @@ from latentspark.trajectory.coordinates import Coordinates, Sample
 from latentspark.trajectory.learning import SEARCH_CELLS, Signal, default_nodes, learn_simpleppt
 from latentspark.trajectory.ordering import Ordering, choose_root
 from latentspark.trajectory.regression import Design, Regression, natural_spline
-from latentspark.trajectory.values import squared, sum_in_slices
+from latentspark.trajectory.values import Normalizer, squared, sum_in_slices
 
 _STARTS_PER_FOLD = 3
 _ENDS = (0.005, 0.995)  # the quantiles of time past which a curve is flat
@@ -139,6 +139,7 @@ def screen_genes(
     engine: Engine,
     matrix: Matrix,
     coordinates: Coordinates,
+    normalize: Normalizer,
     sample: Sample,
     places: Places,
     batches: np.ndarray,
@@ -147,7 +148,7 @@ def screen_genes(
     """Test every gene in one pass, and return the table `genes`.
 
     A gene's p-value is the larger of two: along the reported tree, and along a tree that owes it
-    nothing, among cells of like sequencing depth. Its effect is that along the reported tree.
+    nothing, given any measures of depth. Its effect is that along the reported tree.
     """
     reported = Places(*(array[sample.rows] for array in places))
     folds = [
@@ -164,7 +165,7 @@ def screen_genes(
         ]
         for view, where in enumerate([reported, *map(_Fold.place, folds, sample.views[1:])])
     ]
-    summed = partial(_sums, coordinates, folds, tests, limits)
+    summed = partial(_sums, coordinates, normalize, folds, tests, limits)
     sums = matrix.sum(engine, partial(sum_in_slices, summed), batches, *places)
     tables = []
     for index, (test, regression) in enumerate(tests[0]):
@@ -187,6 +188,7 @@ def _depth_columns(depths: np.ndarray, limits: np.ndarray) -> np.ndarray:
 
 def _sums(
     coordinates: Coordinates,
+    normalize: Normalizer,
     folds: list[_Fold],
     tests: list[list[_Test]],
     limits: np.ndarray,
@@ -195,10 +197,11 @@ def _sums(
     *reported: np.ndarray,
 ) -> tuple[tuple[tuple[np.ndarray, ...], ...], ...]:
     """Return a block's sums, by tree and then by test."""
-    logged = coordinates.normalize(values)
+    logged = normalize(values)
     depths = _depth_columns(coordinates.depths(values), limits)
     variable = coordinates.variable(logged)
-    places = [Places(*reported), *map(_Fold.place, folds, coordinates.views(variable, batches)[1:])]
+    views = coordinates.views(coordinates.normalize(values, coordinates.genes), batches)
+    places = [Places(*reported), *map(_Fold.place, folds, views[1:])]
     parts = [logged, *(variable[:, fold :: len(folds)].copy() for fold in range(len(folds)))]
     sums = []
     for view, part in enumerate(parts):

@@ -18,6 +18,7 @@ SEARCH_CELLS = 3000  # enough to find the shape; the final fit takes more
 
 _NODES = 30
 _CELLS_PER_NODE = 4
+_STIFFNESS = 2.0
 _LEAST_SIGMA = 0.02  # of the total variance, as in R's simplePPT
 _FEWEST_FOR_NOISE = 5  # with fewer components than this, even the last may be signal
 _COMPARED_CELLS = 300
@@ -129,7 +130,7 @@ def _fit(
 
 def _stiffness(n_nodes: int) -> float:
     """Return the stiffness at which more nodes draw the same curve, more finely."""
-    return (n_nodes / _NODES) ** 2
+    return _STIFFNESS * (n_nodes / _NODES) ** 2
 
 
 def _most_typical(trees: list[Tree], points: np.ndarray) -> int:

@@ -32,6 +32,7 @@ from latentspark.trajectory.learning import (
 )
 from latentspark.trajectory.options import TrajectoryOptions
 from latentspark.trajectory.ordering import Ordering, choose_root
+from latentspark.trajectory.steady import steady_normalizer
 from latentspark.trajectory.tables import Placed, make_tables
 from latentspark.trajectory.values import Normalizer, survey_values
 
@@ -100,7 +101,13 @@ def analyze_matrix(
     places = Places(placed.times, branch_arms[placed.branches])
     if options.compare and not {1, 2} <= set(np.unique(places.arms)):
         raise InputError(f"One of the branches {options.compare} holds no cell. Compare others.")
-    genes = screen_genes(engine, matrix, coordinates, sample, places, batches, options.prune)
+    if coordinates.exceeds_noise:
+        normalize = steady_normalizer(
+            engine, matrix, normalize, sample.rows, placed.times, placed.branches
+        )
+    genes = screen_genes(
+        engine, matrix, coordinates, normalize, sample, places, batches, options.prune
+    )
 
     rows = shuffled[:MOST_DRAWN_CELLS]
     drawn = tables["cells"].take(rows)

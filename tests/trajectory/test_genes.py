@@ -98,6 +98,17 @@ def test_changing_genes_are_found_and_steady_ones_are_not(values):
     np.testing.assert_allclose(along.q_value, stats.false_discovery_control(along.p_value))
 
 
+def test_genes_that_only_lose_their_share_to_rising_ones_are_steady():
+    random = np.random.default_rng(0)
+    time, rises = random.random((1000, 1)), np.arange(100) < 30
+    counts = random.poisson(np.exp(random.normal(0.5, 0.7, 100) + 2 * time * rises))
+    genes = find_trajectory(counts, early=time[:, 0] < 0.05)[0]["genes"].to_pandas()
+    rises = rises[genes.gene.astype(int) - 1]
+    assert (genes.q_value[rises] < 0.05).all()
+    assert (genes.effect[rises] > 1).all()
+    assert (genes.q_value[~rises] < 0.05).mean() < 0.1
+
+
 def test_branches_two_forks_apart_and_in_one_lineage_are_compared():
     cells = make_cells(2000, 300, shape="three forks", effect=3)
     found = find_trajectory(cells.values, early=cells.early)[0]["cells"]["branch"].to_numpy()
