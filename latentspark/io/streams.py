@@ -140,7 +140,8 @@ def _starts_with_row_numbers(streams: Streams) -> bool:
     if len(streams.order) < 3 or not streams.sep or streams.names[0] not in ("", "Unnamed: 0"):
         return False
     first, second = streams.head[0], streams.head[1]
-    are_ids = not cells.hold_numbers([second])[0] and len(second.unique()) == len(second)
+    is_text = not any(cells.hold_numbers([second], mark)[0] for mark in ".,")
+    are_ids = is_text and len(second.unique()) == len(second)
     is_named = streams.names[1].lower() in ID_NAMES
     return bool(pc.all(pc.utf8_is_digit(first)).as_py() and (is_named or are_ids))
 
