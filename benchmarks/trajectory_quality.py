@@ -152,7 +152,10 @@ def noise(_: Path) -> None:
     for name, settings in NOISE.items():
         rows[name] = {}
         for n_cells, n_runs in ((1000, 4), (30_000, 1)):
-            runs = (make_cells(n_cells, changing=0, seed=3000 + run, **settings) for run in range(n_runs))
+            runs = (
+                make_cells(n_cells, changing=0, seed=3000 + run, **settings)
+                for run in range(n_runs)
+            )
             p_values = pd.concat(map(gene_p_values, runs))["p_value"]
             rows[name][f"noise, {n_cells:,} cells"] = (p_values < 0.05).mean()
         genes = gene_p_values(make_cells(seed=3000, **settings))

@@ -108,7 +108,9 @@ def make_cells(
         switch = expit(10 * (along - middle))
         level = np.choose(pattern, [switch, along, 4 * switch * (1 - switch)])
         phase = random.uniform(0, 2 * np.pi, len(along))
-        states = np.column_stack([np.cos(phase), np.sin(phase), random.normal(size=(len(along), 4))])
+        states = np.column_stack(
+            [np.cos(phase), np.sin(phase), random.normal(size=(len(along), 4))]
+        )
         log_means = base + size * level + shifts[batch[rows]] + states @ programs
         drawn[rows] = _measure(log_means, values, dispersion, dropout, random)
     return Cells(drawn, finished.sum(axis=1)[branch] + progress, branch, batch, gene_branch)

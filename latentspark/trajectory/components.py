@@ -1,7 +1,7 @@
 """Variable genes, batch means and principal components, from sums over blocks."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg, ndimage, sparse
@@ -15,7 +15,7 @@ FEWEST_DETECTIONS = 3
 LEAST_DETECTED_SHARE = 0.002  # once scaled, a rarer gene is a few huge outliers
 _MOST_SPARSE_DENSITY = 0.05  # above it, a dense product is the faster
 _NOISE_MARGIN = 1.3  # counts have heavy tails, and their noise passes the limit a little
-_LEAST_ROUGH_SHARE = 0.15
+_LEAST_SHARE_LEFT = 0.15
 _TREND_SHARE = 0.05  # of the genes, those nearest in mean, give a gene's expected variance
 
 
@@ -58,33 +58,48 @@ class Covariance:
     def components(self, count: int, used: np.ndarray | None = None) -> Projection:
         """Return the leading principal components of the z-scores of some of the genes."""
         used = np.arange(len(self.genes)) if used is None else used
-        deviations = np.sqrt(self.matrix.diagonal()[used])
-        correlation = self.matrix[np.ix_(used, used)] / np.outer(deviations, deviations)
+        correlation = self._correlation[np.ix_(used, used)]
         axes = leading_axes(correlation, min(count, len(used)))
         loadings = np.zeros((len(self.genes), axes.shape[1]))
-        loadings[used] = axes / deviations[:, None]
+        loadings[used] = axes / self._deviations[used, None]
         variances = np.maximum((axes * (correlation @ axes)).sum(axis=0), 0)
         return Projection(loadings, self.means @ loadings, variances)
 
     def exceeds_noise(self) -> bool:
         """Say whether the genes vary together in some way that sequencing depth cannot explain.
 
-        Depth moves genes of a like mean alike. So the patterns that are smooth in the mean are
-        taken out, and the largest variance left must pass Marchenko and Pastur's limit for
-        independent genes, by a good part of what the largest of all does.
+        With the patterns of depth taken out, the largest variance must pass Marchenko and Pastur's
+        limit for independent genes, by a good part of what it did before.
         """
-        deviations = np.sqrt(self.matrix.diagonal())
-        correlation = self.matrix / np.outer(deviations, deviations)
-        ranks = np.argsort(np.argsort(self.means.mean(axis=0).astype(np.float32), kind="stable"))
-        smooth = np.linalg.qr(np.vander(ranks / len(ranks), min(4, len(ranks) // 2)))[0]
-        rough = correlation - smooth @ (smooth.T @ correlation)
-        rough -= rough @ smooth @ smooth.T
-        whole, left = (
-            linalg.eigvalsh(square, subset_by_index=[len(ranks) - 1] * 2)[0]
-            for square in (correlation, rough)
+        patterns, n_genes = self._depth_patterns, len(self.genes)
+        rest = self._correlation - patterns @ (patterns.T @ self._correlation)
+        rest -= rest @ patterns @ patterns.T
+        before, after = (
+            linalg.eigvalsh(square, subset_by_index=[n_genes - 1] * 2)[0]
+            for square in (self._correlation, rest)
         )
-        limit = _NOISE_MARGIN * (1 + np.sqrt(len(ranks) / self.n_cells)) ** 2
-        return bool(left - limit > max(0, _LEAST_ROUGH_SHARE * (whole - limit)))
+        limit = _NOISE_MARGIN * (1 + np.sqrt(n_genes / self.n_cells)) ** 2
+        return bool(after - limit > max(0, _LEAST_SHARE_LEFT * (before - limit)))
+
+    def depth_loadings(self) -> np.ndarray:
+        """Return the (n_variable,) loadings of the strongest pattern that depth could make."""
+        patterns = self._depth_patterns
+        axis = leading_axes(patterns.T @ self._correlation @ patterns, 1)[:, 0]
+        return patterns @ axis / self._deviations
+
+    @cached_property
+    def _depth_patterns(self) -> np.ndarray:
+        """Orthonormal cubics of the genes' rank by mean: depth moves genes of a like mean alike."""
+        ranks = np.argsort(np.argsort(self.means.mean(axis=0).astype(np.float32), kind="stable"))
+        return np.linalg.qr(np.vander(ranks / len(ranks), min(4, len(ranks) // 2)))[0]
+
+    @cached_property
+    def _deviations(self) -> np.ndarray:
+        return np.sqrt(self.matrix.diagonal())
+
+    @cached_property
+    def _correlation(self) -> np.ndarray:
+        return self.matrix / np.outer(self._deviations, self._deviations)
 
 
 def leading_axes(symmetric: np.ndarray, count: int) -> np.ndarray:

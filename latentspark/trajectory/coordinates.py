@@ -29,6 +29,8 @@ class Coordinates:
         One for each view.
     exceeds_noise
         Whether the cells differ by more than noise and sequencing depth would make them.
+    depth_loadings : (n_variable,)
+        How the variable genes' logged values best show a cell's depth.
     """
 
     normalize: Normalizer
@@ -36,6 +38,7 @@ class Coordinates:
     projections: list[Projection]
     signals: list[Signal]
     exceeds_noise: bool
+    depth_loadings: np.ndarray
 
     @classmethod
     def of(
@@ -49,7 +52,14 @@ class Coordinates:
             others = np.flatnonzero(np.arange(n_genes) % N_FOLDS != fold)
             projections.append(covariance.components(n_signals + 1, others))
         signals = [Signal.of(projection.variances, n_signals) for projection in projections]
-        return cls(normalize, covariance.genes, projections, signals, covariance.exceeds_noise())
+        return cls(
+            normalize,
+            covariance.genes,
+            projections,
+            signals,
+            covariance.exceeds_noise(),
+            covariance.depth_loadings(),
+        )
 
     @property
     def folds(self) -> list[np.ndarray]:
@@ -67,7 +77,10 @@ class Coordinates:
         sets[self.genes] = 1
         for view, genes in enumerate(self.folds, 1):
             sets[genes, view] = 0
-        return self.normalize.depths(values, sets)
+        shown = self.normalize(values, self.genes) @ (
+            sets[self.genes] * self.depth_loadings[:, None]
+        )
+        return np.dstack([self.normalize.depths(values, sets), shown])
 
     def variable(self, logged: Values) -> Values:
         return logged if len(self.genes) == logged.shape[1] else logged[:, self.genes]

@@ -70,10 +70,9 @@ def _maps(findings: Findings) -> list[tuple[str, Chart]]:
     titles = ["pseudotime", "branch", *findings.labels]
     charts = [Chart.around(np.r_[x, nodes[:, 0]], np.r_[y, nodes[:, 1]]) for _ in titles]
     charts[0].dots_by_value(x, y, times)
-    for chart, classes in zip(
-        charts[1:], [list(map(str, branches)), *findings.labels.values()], strict=True
-    ):
-        chart.dots_by_class(x, y, classes)
+    charts[1].dots_by_class(x, y, list(map(str, branches)))
+    for labels in findings.labels.values():
+        charts[2].dots_by_class(x, y, labels)
     root = nodes[is_root][0]
     for chart in charts:
         chart.segments(nodes[sources - 1], nodes[targets - 1])
@@ -104,7 +103,8 @@ def _gene_chart(findings: Findings, gene: str, lineages: list[list[int]]) -> Cha
     for lineage in lineages[: len(PALETTE)]:
         is_on = np.isin(branches, lineage)
         if is_on.sum() >= _FEWEST_FOR_CURVE and np.ptp(times[is_on]):
-            grid = np.linspace(*np.quantile(times[is_on], [0.01, 0.99]), 40)
+            first, last = np.quantile(times[is_on], [0.01, 0.99])
+            grid = np.linspace(first, last, 40)
             gaps = (grid[:, None] - times[is_on]) / (_SMOOTHING * np.ptp(times))
             weights = np.exp(-gaps * gaps / 2)
             means = weights @ values[is_on] / weights.sum(axis=1)

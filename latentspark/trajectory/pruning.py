@@ -68,7 +68,8 @@ def respace(tree: Tree, n_nodes: int) -> Tree:
     """Return a tree of the same shape, with about this many nodes at even steps."""
     root = int(tree.leaves[0])
     step = max(tree.lengths.sum(), 1e-300) / (n_nodes - 1)
-    nodes, edges, numbers = [tree.nodes[root]], [], {root: 0}
+    nodes, numbers = [tree.nodes[root]], {root: 0}
+    edges: list[tuple[int, int]] = []
     for segment in tree.segments(root):
         way = tree.distances[segment[0], segment]
         marks = np.linspace(0, way[-1], max(1, round(way[-1] / step)) + 1)[1:]

@@ -22,13 +22,15 @@ def make_tables(ids: pa.Array, placed: Placed, ordering: Ordering) -> dict[str, 
     origin, tree = placed.times.min(), ordering.tree
     node_times = ordering.node_times - origin
     numbers = np.arange(1, len(ordering.segments) + 1, dtype=np.int32)
-    lineages = [ordering.lineage(branch) for branch in numbers]
-    starts, ends = np.array([(segment[0], segment[-1]) for segment in ordering.segments]).T
+    lineages = [ordering.lineage(branch) for branch in numbers.tolist()]
+    ends = [segment[-1] for segment in ordering.segments]
+    times = placed.times - origin
+    by_branch = [times[placed.branches == branch] for branch in numbers]
     sources, targets = ordering.directed_edges.T.astype(np.int32) + 1
     columns = {
         "cells": {
             "cell": ids,
-            "pseudotime": placed.times - origin,
+            "pseudotime": times,
             "branch": placed.branches,
             "x": placed.x,
             "y": placed.y,
@@ -52,9 +54,9 @@ def make_tables(ids: pa.Array, placed: Placed, ordering: Ordering) -> dict[str, 
             "parent": pa.array([[None, *lineage][-2] for lineage in lineages], pa.int32()),
             "lineage": pa.array(lineages, pa.list_(pa.int32())),
             "is_tip": tree.degrees[ends] == 1,
-            "n_cells": np.bincount(placed.branches, minlength=len(numbers) + 1)[1:],
-            "first_time": np.maximum(node_times[starts], 0),
-            "last_time": np.maximum(node_times[ends], 0),
+            "n_cells": list(map(len, by_branch)),
+            "first_time": [some.min() if len(some) else None for some in by_branch],
+            "last_time": [some.max() if len(some) else None for some in by_branch],
         },
     }
     return {name: pa.table(table) for name, table in columns.items()}

@@ -66,7 +66,6 @@ class Normalizer:
             measures = [
                 *_total_and_shares(unlogged, sets, np.ones(len(sets))),
                 np.log(_least_positive(values))[:, None],
-                values @ sets,
                 _like(values, np.sign(numbers)) @ sets,
             ]
         return np.stack(np.broadcast_arrays(*measures), axis=2)
@@ -124,9 +123,8 @@ def survey_values(engine: Engine, matrix: Matrix, kind: str) -> tuple[Normalizer
         zeros = 1 - sum(block.n_nonzero for block in blocks) / n_values
         return Normalizer(None, bool(least >= 0 and zeros >= _LEAST_ZEROS)), is_empty
     totals = np.concatenate([block.totals for block in blocks])[~is_empty]
-    shares = sum(block.shares for block in blocks) / len(totals)
-    variances = sum(block.squares for block in blocks) / len(totals) - shares**2
-    return Normalizer(_size_weights(totals, shares, variances), True), is_empty
+    shares, squares = np.divide(add_up([(b.shares, b.squares) for b in blocks]), len(totals))
+    return Normalizer(_size_weights(totals, shares, squares - shares**2), True), is_empty
 
 
 def _size_weights(totals: np.ndarray, shares: np.ndarray, variances: np.ndarray) -> np.ndarray:

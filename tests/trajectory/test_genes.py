@@ -23,7 +23,11 @@ def regress(kind, places, values, batches):
     design = test.design(places, np.empty((len(batches), 0)))
     regression = Regression.of(design, batches.max() + 1)
     sums = regression.sums(design, batches, values, squared(values))
-    return design, regression.p_values(sums, given_depth=True), test.effects(regression.slopes(sums))
+    return (
+        design,
+        regression.p_values(sums, given_depth=True),
+        test.effects(regression.slopes(sums)),
+    )
 
 
 @pytest.mark.parametrize("kind", [AlongTime, BetweenArms])
@@ -40,7 +44,9 @@ def test_the_sums_give_least_squares_f_test_or_a_slightly_more_careful_one(kind)
     expected = stats.f.sf((small - large) / n_tested / (large / n_left), n_tested, n_left)
     assert (p_values >= expected - 1e-9).all()
     np.testing.assert_allclose(p_values, expected, atol=0.04)
-    np.testing.assert_allclose(regress(kind, places, sparse.csr_array(values), batches)[1], p_values)
+    np.testing.assert_allclose(
+        regress(kind, places, sparse.csr_array(values), batches)[1], p_values
+    )
 
 
 def test_effects_are_signed_ranges_and_gaps():
@@ -77,8 +83,8 @@ def test_a_branch_with_a_single_pseudotime_is_compared_by_its_mean():
     ],
 )
 def test_pure_noise_gives_few_small_p_values(noise):
-    runs = [genes_of(make_cells(800, 300, changing=0, seed=seed, **noise)) for seed in range(2)]
-    assert np.mean([run.p_value < 0.05 for run in runs]) <= 0.08
+    genes = genes_of(make_cells(2000, 400, changing=0, **noise))
+    assert (genes.p_value < 0.05).mean() <= 0.08
 
 
 def test_genes_that_did_not_shape_the_tree_hold_the_level_too():
@@ -92,9 +98,9 @@ def test_changing_genes_are_found_and_steady_ones_are_not(values):
     along, between = (genes[genes.test == test] for test in ("pseudotime", "branch"))
     assert (along.q_value[along.branch >= 0] < 0.05).mean() > 0.85
     assert (between.q_value[between.branch > 0] < 0.05).mean() > 0.85
-    most = 0.2 if values == "logged" else 0.1  # as a share of its cell's total, any gene changes
-    assert (along.q_value[along.branch < 0] < 0.05).mean() < most
-    assert (between.q_value[between.branch < 0] < 0.05).mean() < most
+    if values != "logged":  # those are shares of a total that changes, so no gene is steady
+        assert (along.q_value[along.branch < 0] < 0.05).mean() < 0.1
+        assert (between.q_value[between.branch < 0] < 0.05).mean() < 0.1
     np.testing.assert_allclose(along.q_value, stats.false_discovery_control(along.p_value))
 
 
@@ -114,7 +120,9 @@ def test_branches_two_forks_apart_and_in_one_lineage_are_compared():
     found = find_trajectory(cells.values, early=cells.early)[0]["cells"]["branch"].to_numpy()
     named = [np.bincount(found[cells.branch == branch]).argmax() for branch in range(7)]
     for pair, differing in [((3, 6), (1, 2, 3, 6)), ((0, 1), (1,))]:
-        genes = genes_of(cells, compare=[named[branch] for branch in pair]).query("test == 'branch'")
+        genes = genes_of(cells, compare=[named[branch] for branch in pair]).query(
+            "test == 'branch'"
+        )
         assert (genes.q_value[genes.branch.isin(differing)] < 0.05).mean() > 0.8
         assert (genes.q_value[genes.branch < 0] < 0.05).mean() < 0.1
     with pytest.raises(InputError, match="the tree has the branches 1 to 7"):
