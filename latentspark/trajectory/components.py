@@ -6,7 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import linalg, ndimage, sparse
 
-from latentspark.engine.matrix import BLOCK_VALUES, Matrix, Values
+from latentspark.engine.matrix import BLOCK_VALUES, Matrix, Values, dense
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
 from latentspark.trajectory.values import Normalizer, column_moments, sum_in_slices, sums_by_batch
@@ -15,6 +15,7 @@ FEWEST_DETECTIONS = 3
 LEAST_DETECTED_SHARE = 0.002  # once scaled, a rarer gene is a few huge outliers
 _MOST_SPARSE_DENSITY = 0.05  # above it, a dense product is the faster
 _NOISE_MARGIN = 1.3  # counts have heavy tails, and their noise passes the limit a little
+_FEW_CELLS_PER_GENE = 20
 _LEAST_SHARE_LEFT = 0.15
 _TREND_SHARE = 0.05  # of the genes, those nearest in mean, give a gene's expected variance
 
@@ -48,12 +49,14 @@ class Covariance:
         Their columns in the matrix, in order.
     means : (n_batches, n_variable)
     matrix : (n_variable, n_variable)
+    noise_limit
+        The most variance that a component of their z-scores would have, were they independent.
     """
 
     genes: np.ndarray
     means: np.ndarray
     matrix: np.ndarray
-    n_cells: int
+    noise_limit: float
 
     def components(self, count: int, used: np.ndarray | None = None) -> Projection:
         """Return the leading principal components of the z-scores of some of the genes."""
@@ -65,21 +68,21 @@ class Covariance:
         variances = np.maximum((axes * (correlation @ axes)).sum(axis=0), 0)
         return Projection(loadings, self.means @ loadings, variances)
 
-    def exceeds_noise(self) -> bool:
+    def exceeds_noise(self, has_depth: bool) -> bool:
         """Say whether the genes vary together in some way that sequencing depth cannot explain.
 
-        With the patterns of depth taken out, the largest variance must pass Marchenko and Pastur's
-        limit for independent genes, by a good part of what it did before.
+        With the patterns of depth taken out, the largest variance must pass the limit for noise, by
+        a good part of what it did before.
         """
-        patterns, n_genes = self._depth_patterns, len(self.genes)
+        patterns, n_genes = self._depth_patterns * has_depth, len(self.genes)
         rest = self._correlation - patterns @ (patterns.T @ self._correlation)
         rest -= rest @ patterns @ patterns.T
         before, after = (
             linalg.eigvalsh(square, subset_by_index=[n_genes - 1] * 2)[0]
             for square in (self._correlation, rest)
         )
-        limit = _NOISE_MARGIN * (1 + np.sqrt(n_genes / self.n_cells)) ** 2
-        return bool(after - limit > max(0, _LEAST_SHARE_LEFT * (before - limit)))
+        excess = max(0, _LEAST_SHARE_LEFT * (before - self.noise_limit))
+        return bool(after > self.noise_limit + excess)
 
     def depth_loadings(self) -> np.ndarray:
         """Return the (n_variable,) loadings of the strongest pattern that depth could make."""
@@ -131,7 +134,26 @@ def measure_covariance(
     genes = genes[_most_variable(sums.sum(axis=0)[genes], scatter[genes], most_genes)]
     products = matrix.sum(engine, partial(sum_in_slices, partial(_products, normalize, genes)))
     within = products - sums[:, genes].T @ means[:, genes]
-    return Covariance(genes, means[:, genes], within / (n_cells - 1), n_cells)
+    covariance, means = within / (n_cells - 1), means[:, genes]
+    # Marchenko and Pastur's limit. Among few cells the noisiest ones raise it, as more genes would.
+    limit = _NOISE_MARGIN * (1 + np.sqrt(len(genes) / n_cells)) ** 2
+    if n_cells < _FEW_CELLS_PER_GENE * len(genes):
+        farthest = partial(_farthest, normalize, genes, means, covariance.diagonal())
+        limit = max(limit, (1 + np.sqrt(max(matrix.map(engine, farthest, batches)) / n_cells)) ** 2)
+    return Covariance(genes, means, covariance, limit)
+
+
+def _farthest(
+    normalize: Normalizer,
+    genes: np.ndarray,
+    means: np.ndarray,
+    variances: np.ndarray,
+    values: Values,
+    batches: np.ndarray,
+) -> float:
+    """Return the largest sum of a cell's squared z-scores."""
+    residuals = dense(normalize(values, genes)) - means[batches]
+    return float((np.square(residuals, out=residuals) @ (1 / variances)).max())
 
 
 def _most_variable(levels: np.ndarray, variances: np.ndarray, count: int) -> np.ndarray:

@@ -52,12 +52,13 @@ class Coordinates:
             others = np.flatnonzero(np.arange(n_genes) % N_FOLDS != fold)
             projections.append(covariance.components(n_signals + 1, others))
         signals = [Signal.of(projection.variances, n_signals) for projection in projections]
+        exceeds_noise = covariance.exceeds_noise(normalize.has_depth)
         return cls(
             normalize,
             covariance.genes,
             projections,
             signals,
-            covariance.exceeds_noise(),
+            exceeds_noise,
             covariance.depth_loadings(),
         )
 

@@ -87,6 +87,12 @@ def test_pure_noise_gives_few_small_p_values(noise):
     assert (genes.p_value < 0.05).mean() <= 0.08
 
 
+def test_few_cells_of_very_unlike_depth_hold_the_level():
+    random = np.random.default_rng(0)
+    counts = random.poisson(np.exp(random.normal(0, 1.5, 2000) + random.normal(0, 0.9, (200, 1))))
+    assert (find_trajectory(counts)[0]["genes"]["p_value"].to_numpy() < 0.05).mean() <= 0.08
+
+
 def test_genes_that_did_not_shape_the_tree_hold_the_level_too():
     genes = genes_of(make_cells(800, 600, changing=0), genes=100)
     assert (genes.p_value < 0.05).mean() <= 0.08
