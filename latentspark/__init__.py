@@ -9,6 +9,8 @@ __all__, __getattr__ = exports(
     {
         "InputError": "errors",
         "Result": "io.result",
+        "learn_factors": "factors.job",
+        "infer_network": "networks.job",
         "learn_motifs": "motifs.job",
         "load": "io.result",
         "scan_transfers": "scan.job",

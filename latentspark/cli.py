@@ -10,7 +10,9 @@ from typing import NoReturn
 
 from latentspark import __version__
 from latentspark.errors import InputError
+from latentspark.factors.options import FactorOptions
 from latentspark.motifs.options import MotifOptions
+from latentspark.networks.options import NetworkOptions
 from latentspark.options import RunOptions, flag, settings, several, switch
 from latentspark.scan.options import ScanOptions
 
@@ -48,6 +50,20 @@ COMMANDS = {
         "latentspark.motifs.job:learn_motifs",
         "latentspark.motifs.summary:print_summary",
         input="the edges, in any of the formats of a ledger",
+    ),
+    "factors": Command(
+        "Find hidden factors, and how their dependencies differ between groups.",
+        FactorOptions,
+        "latentspark.factors.job:learn_factors",
+        "latentspark.factors.summary:print_summary",
+        input="samples by variables: a table, a 10x folder or an .h5ad file",
+    ),
+    "network": Command(
+        "Infer the network among variables, such as genes or prices.",
+        NetworkOptions,
+        "latentspark.networks.job:infer_network",
+        "latentspark.networks.summary:print_summary",
+        input="samples by variables: a table, a 10x folder or an .h5ad file",
     ),
 }
 

@@ -216,6 +216,29 @@ class MatrixOptions(TextOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class StudyOptions(MatrixOptions):
+    """Samples and variables"""
+
+    groups: Any = option(None, table, "FILE", "The group of each sample, with its id first.")
+    group_by: str | None = option(
+        None, text, "COLUMN", "A column of --groups, or else of the input. By default, `group`."
+    )
+    period: str | None = option(
+        None, one_of("year", "quarter", "month"), "year|quarter|month", "Group by the id, a date."
+    )
+    time_format: str | None = option(None, text, "FORMAT", "Spelling of those dates, as %d/%m/%Y.")
+    returns: bool = option(False, switch, "", "The values are prices: use their log returns.")
+    scale: str = option(
+        "unit", one_of("unit", "none"), "unit|none", "Whether variables get a variance of 1."
+    )
+    sets: Any = option(None, table, "FILE", "Sets of variables: GMT, or a table of variable, set.")
+
+    def __post_init__(self) -> None:
+        if self.period and (self.group_by or self.groups is not None):
+            raise InputError("--period makes the groups. Leave out --groups and --group-by, or it.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class PairOptions(TextOptions):
     """The two ends of a row"""
 

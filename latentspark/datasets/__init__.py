@@ -2,6 +2,15 @@
 
 from latentspark.datasets.bank import Bank, make_bank
 from latentspark.datasets.communities import make_communities
+from latentspark.datasets.factors import make_factors, make_switches
 from latentspark.datasets.rings import TYPOLOGIES, ring_links
 
-__all__ = ["TYPOLOGIES", "Bank", "make_bank", "make_communities", "ring_links"]
+__all__ = [
+    "TYPOLOGIES",
+    "Bank",
+    "make_bank",
+    "make_communities",
+    "make_factors",
+    "make_switches",
+    "ring_links",
+]

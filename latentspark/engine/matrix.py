@@ -129,7 +129,11 @@ class Matrix:
 
     def sum(self, engine: Engine, function: Callable[..., Any], *by_sample: np.ndarray) -> Any:
         """Add up the function's answers: numbers, arrays, or tuples of them."""
-        return _total(self._run(engine, _total, function, by_sample))
+        is_far = self.engine_for(engine).cores > 1
+        totals = self._run(
+            engine, partial(_sent, self.work) if is_far else _total, function, by_sample
+        )
+        return _total(_received(self.work, total) for total in totals)
 
     def transform(
         self,
@@ -153,6 +157,8 @@ class Matrix:
 
     def keep_variables(self, engine: Engine, kept: np.ndarray) -> "Matrix":
         """Return the columns at which a (n_variables,) mask is true."""
+        if kept.all():
+            return self
         symbols = list(compress(self.symbols, kept))
         return self.transform(engine, partial(_columns, kept), symbols=symbols)
 
@@ -193,6 +199,24 @@ def _pass(
 
 def _total(answers: Iterable[Any]) -> Any:
     return reduce(_plus, answers)
+
+
+def _sent(work: Workspace, answers: Iterable[Any]) -> Any:
+    """Add up a task's answers. Large arrays go by file, since Spark limits the sum of all answers."""
+
+    def pack(total: Any) -> Any:
+        if isinstance(total, tuple):
+            return tuple(map(pack, total))
+        is_large = isinstance(total, np.ndarray) and total.nbytes > 2**21
+        return work.save({"total": total}) if is_large else total
+
+    return pack(_total(answers))
+
+
+def _received(work: Workspace, total: Any) -> Any:
+    if isinstance(total, tuple):
+        return tuple(_received(work, part) for part in total)
+    return work.load(total)["total"] if isinstance(total, str) else total
 
 
 def _plus(one: Any, other: Any) -> Any:

@@ -42,6 +42,10 @@ class Engine:
         """Return an engine for work too small to be worth a Spark round, on the same workspace."""
         return Engine(self.work, self.partitions, self.device, devices_used=self.devices_used)
 
+    def for_solving(self, *, is_small: bool) -> "Engine":
+        """Return the engine on which to `solve`: this one, unless that would only cost time."""
+        return self
+
     def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         """Return `function(item)` for each item, in order."""
         return [function(item) for item in items]

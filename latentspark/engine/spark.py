@@ -34,6 +34,9 @@ class SparkEngine(Engine):
 
     spark: SparkSession
 
+    def for_solving(self, *, is_small: bool) -> Engine:
+        return self.here() if is_small and is_local(self.spark) and not self.partitions else self
+
     def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         return self._stage(function, items, None)
 

@@ -38,6 +38,7 @@ class Arrow:
     label: str = ""
     spot: complex = 0j
     opacity: float = 1.0
+    width: float = 1.5
 
 
 @dataclass(frozen=True)

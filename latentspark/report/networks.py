@@ -2,15 +2,17 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import shortest_path
 
+from latentspark.report.charts import INK, NEGATIVE, POSITIVE
 from latentspark.report.figures import Arrow, Drawing, Node, Pair, arrow
 
-_INK = "#27345c"
+_MARKED = "#f7dd8a"
+_MARGIN = (45, 24)
 _FAINT = 0.1  # of the heaviest weight; a lighter edge of a motif is not drawn
 
 
@@ -42,7 +44,7 @@ def draw_motif(pattern: np.ndarray, directed: bool) -> Drawing:
     arrows = [
         Arrow(
             *_edge(places[a], places[b], radius, 0.12 * (weights[b, a] > _FAINT), directed),
-            color=_INK,
+            color=INK,
             title=f"{pattern[a, b]:.2f}",
             opacity=round(float(weights[a, b]), 2),
         )
@@ -57,13 +59,7 @@ def draw_motif(pattern: np.ndarray, directed: bool) -> Drawing:
 
 def draw_network(weights: Mapping[Pair, float], directed: bool) -> Drawing:
     """Draw edges so that distances on the page follow distances in the graph."""
-    names = list(dict.fromkeys(name for pair in weights for name in pair))
-    number = {name: index for index, name in enumerate(names)}
-    ends = np.array([[number[src], number[dst]] for src, dst in weights])
-    graph = coo_array((np.ones(len(ends)), tuple(ends.T)), (len(names),) * 2)
-    hops = shortest_path(graph.tocsr(), directed=False, unweighted=True)
-    spots = _majorize(np.minimum(hops, hops[np.isfinite(hops)].max() + 1))
-    spots = (spots - spots.min(axis=0)) / np.maximum(np.ptp(spots, axis=0), 1e-9)
+    names, ends, spots = _spread(list(weights))
     places = ((spots * [320, 250] + [40, 28]) @ [1, 1j]).round(1).tolist()
     radius, heaviest = (5 if len(names) <= 30 else 3), max(weights.values())
     arrows = [
@@ -81,6 +77,68 @@ def draw_network(weights: Mapping[Pair, float], directed: bool) -> Drawing:
         for name, place in zip(names, places, strict=True)
     ]
     return Drawing(400, 300, radius, nodes, arrows)
+
+
+def place_nodes(pairs: Sequence[Pair], room: tuple[int, int]) -> dict[str, complex]:
+    """Place the nodes of some edges, with `room` across and down for each eighth of the page."""
+    if not pairs:
+        return {}
+    names, _, spots = _spread(pairs)
+    spots = spots * np.multiply(room, 7)
+    for _ in range(60):  # push apart nodes whose names would overlap
+        apart = (spots[:, None] - spots) / [2, 1]
+        distances = np.maximum(np.linalg.norm(apart, axis=2, keepdims=True), 1e-9)
+        spots += (apart / distances * np.maximum(20 - distances, 0)).sum(axis=1) * [0.6, 0.3]
+        spots = spots.clip(0, np.multiply(room, 7))
+    return dict(zip(names, ((spots + _MARGIN) @ [1, 1j]).round(1).tolist(), strict=True))
+
+
+def place_in_circle(names: Sequence[str]) -> dict[str, complex]:
+    turns = np.exp(2j * math.pi * (np.arange(len(names)) / len(names) - 0.25))
+    places = complex(*_MARGIN) + 120 * (1 + 1j + turns)
+    return dict(zip(names, places.round(1).tolist(), strict=True))
+
+
+def draw_signed(
+    places: Mapping[str, complex],
+    weights: Mapping[Pair, float],
+    marked: Collection[Pair] = (),
+    *,
+    directed: bool = False,
+) -> Drawing:
+    """Draw the edges between placed nodes in the color of their sign, and a band under some pairs."""
+    arrows = [
+        Arrow(*_edge(places[a], places[b], 5, 0, False), _MARKED, f"{a}, {b}: changes", width=9)
+        for a, b in marked
+    ]
+    arrows += [
+        Arrow(
+            *_edge(places[a], places[b] + 0.01, 4, 0.08, directed),
+            color=POSITIVE if weight > 0 else NEGATIVE,
+            title=f"{a}, {b}: {weight:.2f}",
+            opacity=0.85,
+            width=round(0.5 + 5 * min(abs(weight), 0.8), 1),
+        )
+        for (a, b), weight in weights.items()
+        if a in places and b in places
+    ]
+    nodes = [
+        Node(name, "node", place.real, place.imag, place.real, round(place.imag - 9, 1), "middle")
+        for name, place in places.items()
+    ]
+    width, height = np.add(_MARGIN, [max(n.x for n in nodes), max(n.y for n in nodes)])
+    return Drawing(max(int(width), 330), int(height), 5, nodes, arrows)
+
+
+def _spread(pairs: Sequence[Pair]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """Return the nodes, the edges' ends among them, and places in the unit square."""
+    names = list(dict.fromkeys(name for pair in pairs for name in pair))
+    number = {name: index for index, name in enumerate(names)}
+    ends = np.array([[number[src], number[dst]] for src, dst in pairs])
+    graph = coo_array((np.ones(len(ends)), tuple(ends.T)), (len(names),) * 2)
+    hops = shortest_path(graph.tocsr(), directed=False, unweighted=True)
+    spots = _majorize(np.minimum(hops, hops[np.isfinite(hops)].max() + 1))
+    return names, ends, (spots - spots.min(axis=0)) / np.maximum(np.ptp(spots, axis=0), 1e-9)
 
 
 def _majorize(distances: np.ndarray) -> np.ndarray:

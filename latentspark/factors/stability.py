@@ -1,0 +1,74 @@
+"""How well the factors and their edges survive refitting on resampled data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from latentspark.engine.workspace import Workspace
+from latentspark.factors.model import FactorModel, sparse_precisions
+from latentspark.factors.moments import Moments
+from latentspark.factors.rotations import N_STARTS, Turning, descend_l1, in_order
+from latentspark.factors.subspace import fit_subspace, leading_basis, polar
+
+
+def resampling_weights(random: np.random.Generator, shape: int | tuple[int, ...]) -> np.ndarray:
+    """Draw "double or nothing" weights, which vary as much as a bootstrap's counts do.
+
+    They stop short of nothing, so that a small group's covariance keeps its rank.
+    """
+    return np.where(random.random(shape) < 0.5, 0.02, 1.98)
+
+
+@dataclass(frozen=True)
+class Resampling:
+    """The reduced problem.
+
+    Attributes
+    ----------
+    file
+        An array of centered, scaled rows: along `basis` if there is one, or else as they are.
+    group : (n_rows,)
+    outside : (n_groups,)
+        The variance that the basis leaves out.
+    """
+
+    work: Workspace
+    file: str
+    group: np.ndarray
+    basis: np.ndarray | None
+    outside: np.ndarray
+    model: FactorModel
+    rotation: str
+    seed: int
+
+    def __call__(self, numbers: Sequence[int], device: str) -> tuple[np.ndarray, np.ndarray]:
+        """Refit some resamples. Return the factors' (n, k) cosines, and (n, n_groups, k, k) signs."""
+        cosines, covariances = map(np.array, zip(*map(self._refit, numbers), strict=True))
+        batch = covariances.reshape(-1, *covariances.shape[2:])
+        precisions, _ = sparse_precisions(batch, self.rotation, self.model.penalty, device)
+        return cosines, np.sign(precisions).astype(np.int8).reshape(covariances.shape)
+
+    def _refit(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the cosines with the model's factors, and the covariances along their matches."""
+        values, fitted = self.work.map_array(self.file), self.model.loadings
+        random, rank = np.random.default_rng([self.seed, number]), fitted.shape[1]
+        weights = resampling_weights(random, len(values))
+        moments = Moments.of_rows(values, self.group, weights, self.outside, len(fitted))
+        start = fitted if self.basis is None else self.basis.T @ fitted
+        extra = random.normal(size=(len(start), min(len(start) - rank, 10)))
+        basis = leading_basis(moments, np.hstack([start, extra]))
+        loadings, covariances = fit_subspace(moments, basis, rank, most_rounds=2, tolerance=1e-3)
+        loadings = loadings if self.basis is None else self.basis @ loadings
+        turning = Turning(self.rotation, loadings, covariances, np.median(np.bincount(self.group)))
+        # The model's own axes are one start among others, and must win on the criterion.
+        starts = turning.starts(N_STARTS[self.rotation] // 4 + 1, [self.seed, number])
+        starts[0] = polar(loadings.T @ fitted)
+        turn = in_order(turning(starts, "cpu"))[0]
+        if self.rotation == "l1":
+            turn = descend_l1(covariances, self.model.penalty, turn)[1]
+        cosines = fitted.T @ loadings @ turn
+        rows, matches = linear_sum_assignment(np.abs(cosines), maximize=True)
+        turn = turn[:, matches] * np.where(cosines[rows, matches] < 0, -1, 1)
+        return np.abs(cosines[rows, matches]), turn.T @ covariances @ turn

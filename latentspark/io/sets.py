@@ -1,0 +1,57 @@
+"""Named sets of variables: a GMT file, or a table of variable and set."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Collection
+from typing import Any
+
+import pyarrow as pa
+
+from latentspark.engine.spark import SparkEngine
+from latentspark.errors import InputError
+from latentspark.io.files import list_files
+from latentspark.io.side import read_side_table
+from latentspark.io.tables import reading
+from latentspark.io.text import clean_copy, open_texts
+from latentspark.options import TextOptions
+
+_SET_NAMES = ("set", "sector", "pathway", "term", "gs_name")
+
+
+def read_sets(
+    data: Any, engine: SparkEngine, options: TextOptions, variables: Collection[str]
+) -> dict[str, list[str]]:
+    """Return each set's members. A table's column of variables is the one that names most."""
+    sets = defaultdict(list)
+    if isinstance(data, str) and re.search(r"\.gmt(\.\w+)?$", data.lower()):
+        for name, _, *members in _gmt_rows(data, engine, options):
+            sets[name] += filter(None, members)
+    else:
+        table = read_side_table(data, engine, options, pa.array(variables, pa.large_string()))
+        table.usual("set")
+        known = {variable.casefold() for variable in variables}
+        columns = [column.to_pylist() for column in table.columns]
+        counts = [len({cell.casefold() for cell in cells if cell} & known) for cells in columns]
+        first = counts.index(max(counts))
+        places = [*map(table.find, _SET_NAMES), 0, 1]
+        second = next(place for place in places if place not in (None, first))
+        for member, name in zip(columns[first], columns[second or 0], strict=True):
+            if member and name:
+                sets[name].append(member)
+    if not any(sets.values()):
+        raise InputError(
+            "--sets holds no sets. Give a table of variable and set, or a GMT file: on each line a "
+            "name, a description and the members, with tabs between them."
+        )
+    return dict(sets)
+
+
+def _gmt_rows(source: str, engine: SparkEngine, options: TextOptions) -> list[list[str]]:
+    lines = []
+    with reading(os.fspath(source)):
+        for name, stream in open_texts(list_files(engine.spark, source), engine.spark):
+            if copy := clean_copy(name, stream, options.encoding, lambda _: 0, engine.work):
+                lines += copy[0].read_text("utf-8").split("\n")
+    rows = [[cell.strip(' "') for cell in line.split("\t")] for line in lines]
+    return [row for row in rows if row[2:] and not row[0].startswith("# ")]
