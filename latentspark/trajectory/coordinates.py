@@ -156,6 +156,11 @@ def _describe(coordinates: Coordinates, values: Values, batches: np.ndarray) -> 
     return [*coordinates.views(variable, batches), coordinates.depths(values)]
 
 
+def for_few_rows(engine: Engine) -> Engine:
+    """Return the engine for a pass that reads few rows: this process, if the blocks lie here."""
+    return engine.here() if engine.work.on_one_machine else engine
+
+
 def fetch_rows(
     engine: Engine,
     matrix: Matrix,
@@ -166,7 +171,7 @@ def fetch_rows(
     """Return the arrays that `function(values, *by_cell)` gives for some rows, in their order."""
     is_wanted = np.zeros(matrix.shape[0], bool)
     is_wanted[rows] = True
-    answers = matrix.map(engine, partial(_on_rows, function), is_wanted, *by_cell)
+    answers = matrix.map(for_few_rows(engine), partial(_on_rows, function), is_wanted, *by_cell)
     places = np.searchsorted(np.flatnonzero(is_wanted), rows)
     return [np.concatenate(parts)[places] for parts in zip(*answers, strict=True)]
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from latentspark.engine.matrix import Matrix, Values
 from latentspark.engine.passes import Engine
+from latentspark.trajectory.coordinates import for_few_rows
 from latentspark.trajectory.values import Normalizer, sums_by_batch
 
 _N_PERIODS = 8
@@ -35,7 +36,7 @@ def steady_normalizer(
     keys = branches[rows] * _N_PERIODS + np.searchsorted(bounds, times[rows])
     groups = np.full(len(times), -1, np.int16)
     groups[rows] = np.unique(keys, return_inverse=True)[1]
-    pooled = matrix.sum(engine, partial(_pool, int(groups.max()) + 1), groups)
+    pooled = matrix.sum(for_few_rows(engine), partial(_pool, int(groups.max()) + 1), groups)
     totals = pooled.sum(axis=0)
     genes = np.flatnonzero(totals >= _LEAST_COUNTS * len(pooled))
     if len(genes) < _FEWEST_GENES:
