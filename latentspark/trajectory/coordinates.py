@@ -53,14 +53,8 @@ class Coordinates:
             projections.append(covariance.components(n_signals + 1, others))
         signals = [Signal.of(projection.variances, n_signals) for projection in projections]
         exceeds_noise = covariance.exceeds_noise(normalize.has_depth)
-        return cls(
-            normalize,
-            covariance.genes,
-            projections,
-            signals,
-            exceeds_noise,
-            covariance.depth_loadings(),
-        )
+        depth_loadings = covariance.depth_loadings()
+        return cls(normalize, covariance.genes, projections, signals, exceeds_noise, depth_loadings)
 
     @property
     def folds(self) -> list[np.ndarray]:
@@ -78,9 +72,8 @@ class Coordinates:
         sets[self.genes] = 1
         for view, genes in enumerate(self.folds, 1):
             sets[genes, view] = 0
-        shown = self.normalize(values, self.genes) @ (
-            sets[self.genes] * self.depth_loadings[:, None]
-        )
+        loadings = sets[self.genes] * self.depth_loadings[:, None]
+        shown = self.normalize(values, self.genes) @ loadings
         return np.dstack([self.normalize.depths(values, sets), shown])
 
     def variable(self, logged: Values) -> Values:

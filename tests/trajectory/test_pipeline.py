@@ -106,6 +106,18 @@ def test_more_cells_than_the_driver_holds_are_fitted_in_blocks(method, monkeypat
         assert spearmanr(tables["cells"]["pseudotime"], FORK.time)[0] > 0.9
 
 
+@pytest.mark.parametrize("changing", [0, 0.5])
+@pytest.mark.parametrize("values", ["counts", "logged"])
+def test_blocks_without_a_sampled_cell_change_nothing(values, changing, monkeypatch):
+    monkeypatch.setattr(coordinates, "MOST_SAMPLED", 40)
+    given = make_cells(120, 60, values=values, changing=changing, effect=4).values
+    one, _ = find_trajectory(given, fit_cells=100)
+    many, _ = find_trajectory(sparse.csr_array(given), fit_cells=100, partitions=60)
+    for name, key in (("cells", "cell"), ("genes", "gene")):
+        frames = (tables[name].sort_by(key).to_pandas() for tables in (one, many))
+        pd.testing.assert_frame_equal(*frames, rtol=0, atol=1e-5)
+
+
 def test_the_tables_describe_one_rooted_tree():
     tables, metrics = find_trajectory(FORK.values, early=FORK.early)
     nodes, edges, branches, cells = (
