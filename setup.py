@@ -46,6 +46,6 @@ setup(
             "pytest>=8",
             "ruff>=0.8",
         ],
-        "benchmarks": ["ndlearn==0.0.2", "snapml>=1.16"],
+        "benchmarks": ["gglasso>=0.3", "ndlearn==0.0.2", "snapml>=1.16"],
     },
 )

@@ -22,6 +22,11 @@ def authors_example(folder: Path) -> None:
     truth = np.loadtxt(folder / "true_loadings.csv.gz", delimiter=",")
     cosine = match_factors(truth, model.loadings)[0]
     print(f"example: objective {model.objective:.3f}, cosine {cosine:.3f}, {seconds:.2f} CPU s")
+    # The authors' code does not center. Each sample beside its negative has the same effect.
+    mirrored = [np.vstack([values, -values]) for values in groups]
+    model = meta_graphical_lasso(mirrored, rank=10, rotation="l1", penalty=0.09)
+    cosine = match_factors(truth, model.loadings)[0]
+    print(f"example, not centered: objective {model.objective:.3f}, cosine {cosine:.3f}")
 
 
 def planted(seed: int) -> None:

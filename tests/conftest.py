@@ -48,5 +48,19 @@ def graphs():
 
 
 @pytest.fixture(scope="session")
+def matrices():
+    return public_data("matrices")
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    import torch
+
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("there is no GPU")
+    return request.param
+
+
+@pytest.fixture(scope="session")
 def bank():
     return make_bank(2000, n_rings=16, seed=11)

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import latentspark
+from latentspark.cli import COMMANDS
 from latentspark.errors import InputError
-from latentspark.motifs.options import MotifOptions
 from latentspark.options import flag, without_secrets
 from latentspark.scan.options import ScanOptions
 
@@ -40,10 +40,10 @@ def test_bad_options_are_named(given, message):
         ScanOptions.resolve(given)
 
 
-@pytest.mark.parametrize(
-    ("function", "declaration"), [("scan_transfers", ScanOptions), ("learn_motifs", MotifOptions)]
-)
-def test_the_function_and_the_manual_show_every_option(function, declaration):
+@pytest.mark.parametrize("name", [name for name, command in COMMANDS.items() if command.input])
+def test_the_function_and_the_manual_show_every_option(name):
+    declaration, function = COMMANDS[name].options, COMMANDS[name].function.split(":")[1]
+    assert f'main(["{name}"' in (ROOT / f"jobs/{name}.py").read_text()
     parameters = inspect.signature(getattr(latentspark, function)).parameters
     manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
     for option in fields(declaration):

@@ -16,7 +16,7 @@ class PlantedFactors:
 
 
 def sparse_precision(size: int, random: np.random.Generator) -> np.ndarray:
-    """Return a unit diagonal with `size` edges of 0.25 to 0.45, shrunk until it is well conditioned."""
+    """Return a unit diagonal with `size` edges of 0.25 to 0.45, shrunk to be well conditioned."""
     edges = np.zeros((size, size))
     pairs = random.permutation(np.transpose(np.triu_indices(size, 1)))[:size]
     edges[*pairs.T] = random.uniform(0.25, 0.45, len(pairs)) * random.choice([-1, 1], len(pairs))

@@ -202,7 +202,7 @@ def _total(answers: Iterable[Any]) -> Any:
 
 
 def _sent(work: Workspace, answers: Iterable[Any]) -> Any:
-    """Add up a task's answers. Large arrays go by file, since Spark limits the sum of all answers."""
+    """Add up a task's answers. Large arrays go by file: Spark limits the sum of all answers."""
 
     def pack(total: Any) -> Any:
         if isinstance(total, tuple):

@@ -2,9 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from latentspark.engine.devices import choose_device
 from latentspark.engine.workspace import Workspace
@@ -76,6 +79,11 @@ class Engine:
         return self.map(partial(function, None), items)
 
 
+def one_thread() -> AbstractContextManager[object]:
+    """Keep BLAS to one thread, as in a task. On small matrices more only get in the way."""
+    return threadpool_limits(1, user_api="blas")
+
+
 def _each(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
     return [function(item) for item in items]
 
@@ -84,7 +92,8 @@ def _solve(
     solver: Callable[[Item, str], Answer], wanted: str, address: str | None, problem: Item
 ) -> tuple[str, Answer]:
     device = choose_device(wanted, address)
-    return device, solver(problem, device)
+    with one_thread():
+        return device, solver(problem, device)
 
 
 def split(n_items: int, n_parts: int) -> list[range]:

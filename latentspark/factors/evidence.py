@@ -57,11 +57,13 @@ def weigh_evidence(scores: list[np.ndarray], sparse: np.ndarray, seed: int) -> E
     gaps = np.abs(estimates[first] - estimates[second]) / np.hypot(errors[first], errors[second])
     differences = 2 * ndtr(-gaps)
     # A change claims both that the groups differ and that each edge is there, so it is as
-    # doubtful as the most doubtful of those.
+    # doubtful as the most doubtful of those. One odd group is in many of the comparisons.
     claims = np.where(signs != 0, p_values, 0)
     changes = np.maximum.reduce([differences, claims[first], claims[second]])
-    change_q = q_values(np.where(signs[first] != signs[second], changes, 1))
-    return Evidence(signs, edge_q, compared, change_q, int(np.sum(q_values(differences) < 0.01)))
+    change_q = q_values(np.where(signs[first] != signs[second], changes, 1), dependent=True)
+    return Evidence(
+        signs, edge_q, compared, change_q, int(np.sum(q_values(differences, dependent=True) < 0.01))
+    )
 
 
 def _bootstrap(scores: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from latentspark.engine.passes import one_thread
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
 from latentspark.factors.describe import describe, prompt
@@ -43,7 +44,8 @@ def _factors(data: Any, engine: SparkEngine, options: FactorOptions, step: Steps
     sets = (
         None if options.sets is None else read_sets(options.sets, engine, options, matrix.symbols)
     )
-    findings = analyze(engine, matrix, labels, sets, options, step)
+    with one_thread():
+        findings = analyze(engine, matrix, labels, sets, options, step)
     small, notes = small_tables(findings), findings.notes
     cards = profiles(findings.study.matrix.variables, findings.model.loadings, findings.enrichment)
     if options.describe:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from latentspark.engine.passes import Engine
+from latentspark.engine.passes import Engine, one_thread
 from latentspark.engine.workspace import open_workspace
 from latentspark.errors import InputError
 from latentspark.factors.model import FactorModel, fit_model, random_basis
@@ -40,7 +40,7 @@ def find_factors(
         `partitions`.
     """
     settings = FactorOptions.resolve(options)
-    with open_workspace() as work:
+    with open_workspace() as work, one_thread():
         engine = Engine(work, settings.partitions, settings.device)
         matrix, labels = study_in_memory(engine, values, groups, variables, settings)
         findings = analyze(engine, matrix, labels, sets, settings)
@@ -56,7 +56,7 @@ def meta_graphical_lasso(
     penalty: float | None = None,
     seed: int = 0,
 ) -> FactorModel:
-    """Fit the model alone to each group's (n_samples, n_variables) values, centered but not scaled."""
+    """Fit the model alone to each group's (n_samples, n_variables) values, with no scaling."""
     FactorOptions.resolve({"rank": rank, "rotation": rotation, "penalty": penalty, "seed": seed})
     counts = [len(one) for one in groups]
     values = np.vstack([one - np.mean(one, axis=0, dtype=np.float64) for one in groups])
@@ -73,4 +73,5 @@ def meta_graphical_lasso(
         "penalty": penalty,
         "seed": seed,
     }
-    return fit_model(moments, basis, float(np.median(counts)), **settings)
+    with one_thread():
+        return fit_model(moments, basis, float(np.median(counts)), **settings)

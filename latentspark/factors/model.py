@@ -71,7 +71,7 @@ def fit_model(
     if (n_directions := int((values > 1e-10 * values[:, -1:]).sum(axis=1).min())) < rank:
         raise InputError(
             f"The samples of a group vary in only {n_directions} of the {rank} factors. Lower "
-            "--rank; or look for copied samples, or for variables on far larger scales than the rest."
+            "--rank; or look for copied samples, or for variables on scales far above the rest."
         )
     if penalty is None:
         unit = np.median(values) if rotation == "l1" else 1

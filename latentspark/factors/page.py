@@ -47,7 +47,7 @@ def render_page(
         "latentspark.factors",
         "factors.html",
         factors=list(zip(factors, cards, strict=True)),
-        labels=labels,
+        names=[row["name"] for row in factors],
         panels=panels,
         n_drawn=len(places),
         changes=changes.slice(0, MOST_CHANGES).to_pylist(),

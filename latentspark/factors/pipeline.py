@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from latentspark.engine.matrix import Matrix, Values, dense
+from latentspark.engine.matrix import Matrix, Values
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
 from latentspark.factors.evidence import CHANGE_Q, Evidence, weigh_evidence
@@ -16,17 +16,16 @@ from latentspark.factors.model import FactorModel, fit_model, random_basis
 from latentspark.factors.moments import Moments
 from latentspark.factors.options import FactorOptions
 from latentspark.factors.rotations import Turning
-from latentspark.factors.stability import Resampling
-from latentspark.factors.subspace import leading_basis, orthonormal
+from latentspark.factors.stability import reduce_for_resampling
+from latentspark.factors.subspace import leading_basis
 from latentspark.matrices.groups import Study, prepare
+from latentspark.matrices.returns import steadied
 from latentspark.matrices.sets import enrich, match_sets, no_enrichment
 
 RANK = 10
 SPARE_SAMPLES = 3  # that a group needs beyond the rank
 STABLE = 0.8
-MOST_RESAMPLED = 50_000  # samples, in all groups together
-_MOST_RESAMPLED_VALUES = 12_000_000
-_MOST_HERE = 200_000_000  # values times resamples
+_MOST_HERE = 1_000_000_000  # values times factors times resamples
 
 
 @dataclass(frozen=True)
@@ -67,12 +66,13 @@ def analyze(
     if sets:  # before the work, in case they match nothing
         match_sets(sets, matrix.symbols, matrix.samples[:100_000].to_pylist())
     rank = options.rank or _default_rank(matrix, labels)
-    study = prepare(engine, matrix, labels, rank + SPARE_SAMPLES)
-    matrix, n_variables = study.matrix, study.matrix.shape[1]
+    given = prepare(engine, matrix, labels, rank + SPARE_SAMPLES)
+    matrix, n_variables = given.matrix, given.matrix.shape[1]
     rank = options.rank or min(rank, n_variables // 2)
-    _check(study, rank, options)
-    scales = study.pooled_variances ** (-0.5 if options.scale == "unit" else 0.0)
-    moments = Moments.of_study(engine, study, scales)
+    _check(given, rank, options)
+    is_unit = options.scale == "unit"
+    study = steadied(engine, given) if options.returns and is_unit else given
+    moments = Moments.of_study(engine, study, study.scales(is_unit))
 
     step("Solve for the factors")
     basis = leading_basis(moments, random_basis(matrix.variables, rank, options.seed))
@@ -86,29 +86,15 @@ def analyze(
         seed=options.seed,
         restarts=partial(_restart, engine.for_solving(is_small=rank <= 30)),
     )
+    directions = model.loadings * given.scales(is_unit)[:, None]
+    scores = np.concatenate(matrix.map(engine, partial(_scores, directions)))
+    scores -= given.grand_means @ directions
 
     step("Resample")
-    directions = model.loadings * scales[:, None]
-    scores = np.concatenate(matrix.map(engine, partial(_scores, directions)))
-    scores -= study.grand_means @ directions
-    is_kept = study.subsample(max(MOST_RESAMPLED // len(study.groups), 10 * rank))
-    order = np.argsort(matrix.ranks[is_kept])  # so that the draws follow the ids
-    group = study.group[is_kept][order]
-    kept = scores[is_kept][order]
-    by_group = [kept[group == one] for one in range(len(study.groups))]
-    evidence = weigh_evidence(by_group, model.partial_correlations, options.seed)
-    span = None
-    if len(group) * n_variables > _MOST_RESAMPLED_VALUES:
-        span = orthonormal(model.loadings, basis)
-    rows = _reduced_rows(engine, study, scales, span, is_kept)[order]
-    outside = np.zeros(len(by_group))
-    if span is not None:
-        outside = moments.traces - np.trace(moments.project(span), axis1=1, axis2=2)
-    file = engine.work.save_array(rows)
-    resampling = Resampling(
-        engine.work, file, group, span, outside, model, options.rotation, options.seed
-    )
-    solving = engine.for_solving(is_small=rows.size * options.resamples * rank <= _MOST_HERE)
+    resampling = reduce_for_resampling(engine, study, moments, basis, model, options)
+    evidence = weigh_evidence(resampling.scores(), model.partial_correlations, options.seed)
+    cost = len(resampling.group) * n_variables * options.resamples * rank
+    solving = engine.for_solving(is_small=cost <= _MOST_HERE)
     refits = solving.solve(resampling, solving.shares(options.resamples))
     cosines, signs = map(np.concatenate, zip(*refits, strict=True))
 
@@ -116,10 +102,10 @@ def analyze(
     shares = np.mean(
         np.diagonal(model.covariances, axis1=1, axis2=2) / moments.traces[:, None], axis=0
     )
-    cautions = _cautions(options.rotation, len(by_group), stability, evidence)
+    cautions = _cautions(options.rotation, len(study.groups), stability, evidence)
     is_changed = np.not_equal(*evidence.signs[evidence.compared.T])
     return Findings(
-        study,
+        given,
         model,
         scores,
         shares,
@@ -130,7 +116,7 @@ def analyze(
         metrics={
             "samples": int(study.counts.sum()),
             "variables": n_variables,
-            "groups": len(by_group),
+            "groups": len(study.groups),
             "rank": rank,
             "penalty": model.penalty,
             "objective": model.objective,
@@ -157,9 +143,6 @@ def _check(study: Study, rank: int, options: FactorOptions) -> None:
             f"--rank {rank} is not below the {n_variables} variables that vary. Lower it; or use "
             "`network` for the dependencies among the variables themselves."
         )
-    for name, variances in zip(study.groups, study.variances, strict=True):
-        if not variances.any():
-            raise InputError(f"No variable varies in the group {name!r}. Leave that group out.")
     if len(study.groups) == 1 and options.rotation != "varimax":
         raise InputError(
             f"--rotation {options.rotation} finds the axes from how groups differ, and there is "
@@ -175,24 +158,8 @@ def _restart(
     return [one for some in engine.solve(turning, shares) for one in some]
 
 
-def _scores(directions: np.ndarray, values: Values, rows: Any = slice(None)) -> np.ndarray:
-    return values[rows] @ directions
-
-
-def _rows(values: Values, rows: np.ndarray) -> np.ndarray:
-    return dense(values[rows])
-
-
-def _reduced_rows(
-    engine: Engine, study: Study, scales: np.ndarray, span: np.ndarray | None, is_kept: np.ndarray
-) -> np.ndarray:
-    """Return some rows, centered and scaled: along a basis, or else as they are."""
-    means = study.means[study.group[is_kept]] if span is None else study.means
-    if span is None:
-        return (np.concatenate(study.matrix.map(engine, _rows, is_kept)) - means) * scales
-    directions = span * scales[:, None]
-    rows = np.concatenate(study.matrix.map(engine, partial(_scores, directions), is_kept))
-    return rows - (means @ directions)[study.group[is_kept]]
+def _scores(directions: np.ndarray, values: Values) -> np.ndarray:
+    return values @ directions
 
 
 def _cautions(rotation: str, n_groups: int, stability: np.ndarray, evidence: Evidence) -> list[str]:
@@ -200,18 +167,15 @@ def _cautions(rotation: str, n_groups: int, stability: np.ndarray, evidence: Evi
     reasons = []
     if rotation != "varimax" and not evidence.n_differences:
         reasons.append(
-            f"the groups' dependencies do not differ, and --rotation {rotation} turns away whatever "
-            "edges all groups share"
+            f"the groups' dependencies do not differ, and --rotation {rotation} turns away "
+            "whatever edges all groups share"
         )
     elif rotation != "varimax" and n_groups < 4:
         reasons.append(f"{n_groups} groups are too few for --rotation {rotation} to fix them")
     if n_unstable := int(np.sum(stability < STABLE)):
         reasons.append(
             f"{n_unstable} of the {len(stability)} factors change when the samples are redrawn "
-            f"(stability under {STABLE}); more samples or a lower --rank may help"
+            f"(stability under {STABLE}), which more samples or a lower --rank may mend"
         )
-    return [
-        f"These data do not identify {'the' if rotation != 'varimax' else 'all the'} axes: {reason}. "
-        "A missing edge is therefore no evidence of independence."
-        for reason in reasons
-    ]
+    caution = f"These data do not identify all the axes: {'; and '.join(reasons)}."
+    return [f"{caution} A missing edge is no evidence of independence."] * bool(reasons)

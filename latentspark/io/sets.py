@@ -23,7 +23,7 @@ def read_sets(
     data: Any, engine: SparkEngine, options: TextOptions, variables: Collection[str]
 ) -> dict[str, list[str]]:
     """Return each set's members. A table's column of variables is the one that names most."""
-    sets = defaultdict(list)
+    sets: defaultdict[str, list[str]] = defaultdict(list)
     if isinstance(data, str) and re.search(r"\.gmt(\.\w+)?$", data.lower()):
         for name, _, *members in _gmt_rows(data, engine, options):
             sets[name] += filter(None, members)

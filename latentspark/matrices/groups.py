@@ -48,6 +48,10 @@ class Study:
     def grand_means(self) -> np.ndarray:
         return self.counts @ self.means / self.counts.sum()
 
+    def scales(self, unit: bool) -> np.ndarray:
+        """Return what gives each variable a variance of 1 within the groups; or else ones."""
+        return self.pooled_variances ** (-0.5 if unit else 0.0)
+
     def subsample(self, most: int) -> np.ndarray:
         """Mark up to `most` samples of each group, by a draw that no row order changes."""
         keys = np.random.default_rng(0).permutation(len(self.group))[self.matrix.ranks]
@@ -73,23 +77,20 @@ def prepare(engine: Engine, matrix: Matrix, labels: pa.Array | None, fewest: int
     groups, group = _number_groups(labels, matrix, fewest, dropped, notes)
     counts = np.bincount(group)[: len(groups)]
 
-    sums, gaps = matrix.sum(engine, partial(_sums, len(groups)), group)
+    means, variances, gaps = measure(engine, matrix, group, counts)
     observed = counts[:, None] - gaps
-    overall = sums.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
-    means = np.vstack([np.where(observed > 0, sums / np.maximum(observed, 1), overall), overall])
-    variances = matrix.sum(engine, partial(_squares, means), group) / counts[:, None]
-    variances[variances <= (1e-13 * means[:-1]) ** 2] = 0
-
-    is_sparse = observed.sum(axis=0) < counts.sum() / 2
-    is_constant = ~variances.any(axis=0) & ~is_sparse
-    for why, which in (("that do not vary", is_constant), ("that are mostly missing", is_sparse)):
+    is_patchy = observed.sum(axis=0) < counts.sum() / 2
+    is_constant = ~variances.any(axis=0) & ~is_patchy
+    for why, which in (("that do not vary", is_constant), ("that are mostly missing", is_patchy)):
         if names := list(compress(matrix.variables, which)):
             notes.append(f"Left out variables {why} ({len(names):,}): {listed(names)}.")
-    if (kept := ~is_sparse & ~is_constant).sum() < 2:
+    if (kept := ~is_patchy & ~is_constant).sum() < 2:
         raise InputError(
             f"{matrix.source} has {counted(int(kept.sum()), 'variable')} to work on, and needs "
             f"two. {' '.join(notes)}"
         )
+    for flat in np.flatnonzero(~variances[:, kept].any(axis=1)):
+        raise InputError(f"No variable varies in the group {groups[flat]!r}. Leave it out.")
     if n_gaps := int(gaps[:, kept].sum()):
         share = n_gaps / (counts.sum() * kept.sum())
         notes.append(
@@ -102,6 +103,19 @@ def prepare(engine: Engine, matrix: Matrix, labels: pa.Array | None, fewest: int
         matrix.keep_variables(engine, kept), notes=tuple(notes), rows_dropped=dict(+dropped)
     )
     return Study(matrix, groups, group, counts, means[:-1, kept], variances[:, kept])
+
+
+def measure(
+    engine: Engine, matrix: Matrix, group: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return each group's means, variances and counts of gaps. The last means are everyone's."""
+    sums, gaps = matrix.sum(engine, partial(_sums, len(counts)), group)
+    observed = counts[:, None] - gaps
+    overall = sums.sum(axis=0) / np.maximum(observed.sum(axis=0), 1)
+    means = np.vstack([np.where(observed > 0, sums / np.maximum(observed, 1), overall), overall])
+    variances = matrix.sum(engine, partial(_squares, means), group) / counts[:, None]
+    variances[variances <= (1e-13 * means[:-1]) ** 2] = 0
+    return means, variances, gaps
 
 
 def _number_groups(

@@ -2,6 +2,7 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -11,9 +12,11 @@ from latentspark.engine.matrix import Matrix, Values, dense
 from latentspark.engine.passes import Engine
 from latentspark.engine.reshape import transpose
 from latentspark.errors import InputError
+from latentspark.matrices.groups import Study, measure
 from latentspark.units import counted, listed
 
-_SPLITS = np.log([5 / 4, 4 / 3, 3 / 2, 2, 5 / 2, 3, 4, 5, 6, 7, 8, 10])  # and any ratio above
+_SPLITS = np.log([3 / 2, 2, 5 / 2, 3, 4, 5, 6, 7, 8, 10])  # and any ratio above
+_FEWEST_SERIES = 30
 _LEAST_JUMP = 8.0  # in the series' usual moves, on a day as rough as this one
 
 
@@ -59,6 +62,41 @@ def log_returns(engine: Engine, prices: Matrix, order: np.ndarray) -> Matrix:
     )
 
 
+def steadied(engine: Engine, returns: Study) -> Study:
+    """Take the changes of volatility out of returns, so that a few wild days make no factors.
+
+    A row is divided by its spread across the series, if they are many. Each series is then
+    standardized within its group, and clipped.
+    """
+    study = returns
+    for steady in [_per_spread] * (returns.matrix.shape[1] >= _FEWEST_SERIES) + [_clipped]:
+        function = partial(_standardized, steady, study.means, np.sqrt(study.variances))
+        matrix = study.matrix.transform(engine, function, study.group)
+        means, variances, _ = measure(engine, matrix, study.group, study.counts)
+        study = replace(study, matrix=matrix, means=means[:-1], variances=variances)
+    return study
+
+
+def _standardized(
+    then: Callable[[np.ndarray], np.ndarray],
+    means: np.ndarray,
+    deviations: np.ndarray,
+    values: np.ndarray,
+    group: np.ndarray,
+) -> np.ndarray:
+    group = np.minimum(group, len(means) - 1)  # the rows in no group are never looked at
+    return then((values - means[group]) / np.where(deviations > 0, deviations, np.inf)[group])
+
+
+def _per_spread(scores: np.ndarray) -> np.ndarray:
+    spreads = np.abs(scores - scores.mean(axis=1, keepdims=True)).mean(axis=1, keepdims=True)
+    return scores / np.maximum(spreads, 0.15)  # a holiday's stale prices have none
+
+
+def _clipped(scores: np.ndarray) -> np.ndarray:
+    return scores.clip(-4, 4)
+
+
 def _count_signs(values: Values) -> np.ndarray:
     return np.column_stack([(values > 0).sum(axis=1), (values < 0).sum(axis=1)])
 
@@ -79,13 +117,13 @@ def _usual_moves(series: np.ndarray) -> np.ndarray:
 
 
 def _are_splits(usual: np.ndarray, returns: np.ndarray) -> np.ndarray:
-    """Mark jumps that are far from usual, and that a simple ratio and a usual move would explain."""
+    """Mark jumps that are far from usual, and within a usual move of a simple ratio."""
     market, roughness = np.zeros((len(returns), 1)), np.ones((len(returns), 1))
     if returns.shape[1] >= 5:
         market = _medians(returns)[:, None]
         roughness = np.fmax(_medians(np.abs(returns - market) / usual) / 0.5, 1)[:, None]
     jumps, noise = np.abs(returns - market), usual * roughness
-    marked = (jumps > 0.18) & (jumps > _LEAST_JUMP * noise)
+    marked = ((market - returns > 0.3) | (jumps > 0.55)) & (jumps > _LEAST_JUMP * noise)
     misses = np.abs(np.minimum(jumps[marked], _SPLITS[-1])[:, None] - _SPLITS).min(axis=1)
     marked[marked] = misses <= np.fmax(3 * noise[marked], 0.15 * jumps[marked] - 0.02)
     return marked

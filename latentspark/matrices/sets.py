@@ -61,9 +61,15 @@ def match_sets(
     return Sets(list(sets), sparse.csr_array(ones, (len(sets), len(symbols))), symbols, symbol_of)
 
 
-def q_values(p_values: np.ndarray) -> np.ndarray:
-    """Adjust p-values of any shape for the false discovery rate, as Benjamini and Hochberg do."""
-    return np.reshape(stats.false_discovery_control(p_values.ravel()), p_values.shape)
+def q_values(p_values: np.ndarray, *, dependent: bool = False) -> np.ndarray:
+    """Adjust p-values of any shape for the false discovery rate.
+
+    The method is Benjamini and Hochberg's; or Yekutieli's, which holds for any dependence.
+    """
+    method = "by" if dependent else "bh"
+    return np.reshape(
+        stats.false_discovery_control(p_values.ravel(), method=method), p_values.shape
+    )
 
 
 def enrich(loadings: np.ndarray, sets: Sets) -> pa.Table:

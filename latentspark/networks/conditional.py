@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,9 +18,8 @@ from latentspark.networks.edges import Found, Saved, by_group, save_edges
 from latentspark.networks.glasso import components, graphical_lasso
 from latentspark.networks.penalties import (
     chance_correlation,
-    extended_bic,
     follow_path,
-    misfit_and_edges,
+    neighborhood_bic,
     penalty_grid,
 )
 
@@ -38,7 +38,7 @@ class _Solved:
     diagonal: np.ndarray
     edges: Saved
     n_edges: int
-    misfit: float
+    criterion: float
     objective: float
     gap: float
     n_unconverged: int
@@ -52,7 +52,7 @@ def conditional_networks(
     chance = max(
         chance_correlation(one.n_samples, n_variables) * np.median(one.variances[one.variances > 0])
         for one in covariances
-        if one.n_samples >= np.median(study.counts) and one.variances.any()
+        if one.n_samples >= np.median(study.counts)
     )
     forests = _forests(engine, covariances, chance if penalty is None else penalty)
     largest = max(forest.data.max(initial=0) for forest in forests)
@@ -76,10 +76,7 @@ def conditional_networks(
         return [part for some in solving.solve(solve, shares) for part in some]
 
     def criterion(parts: list[_Solved]) -> float:
-        return sum(
-            extended_bic(part.misfit, part.n_edges, study.counts[part.group], n_variables)
-            for part in parts
-        )
+        return sum(part.criterion for part in parts)
 
     fits, best = follow_path(penalties, fit, criterion)
     parts = fits[best]
@@ -88,11 +85,11 @@ def conditional_networks(
     diagonals = np.full(study.variances.shape, np.nan)
     for part in parts:
         diagonals[part.group, part.variables] = part.diagonal
-    path = {
+    path: dict[str, Any] = {
         "penalty": np.array(penalties[: len(fits)], np.float64),
         "edges": [sum(part.n_edges for part in some) for some in fits],
         "objective": [sum(part.objective for part in some) for some in fits],
-        "ebic": [float(criterion(some)) for some in fits],
+        "bic": [float(criterion(some)) for some in fits],
     }
     n_unconverged = sum(part.n_unconverged for part in parts)
     notes = ["Some components are short of optimal: see the duality gap."] * bool(n_unconverged)
@@ -195,12 +192,15 @@ def _solve(
             names[group],
             precision=fit.precision[places],
         )
-        misfit, n_edges = misfit_and_edges(fit)
+        joined = zip(squares, fit.precision, strict=True) if len(rows) else ()
+        criterion = sum(neighborhood_bic(*pair, covariance.n_samples) for pair in joined)
         diagonal = np.diagonal(fit.precision, axis1=1, axis2=2).ravel()
         totals = (
             float(fit.objective.sum()),
             float(fit.duality_gap.sum()),
             int(np.sum(~fit.converged)),
         )
-        solved.append(_Solved(group, members.ravel(), diagonal, edges, n_edges, misfit, *totals))
+        solved.append(
+            _Solved(group, members.ravel(), diagonal, edges, len(rows), criterion, *totals)
+        )
     return solved

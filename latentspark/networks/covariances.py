@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -45,13 +46,14 @@ class Covariance:
         return split(size, -(-size * size // (2 * BLOCK_VALUES)))
 
     def above_diagonal(self, strip: range, least: float) -> tuple[np.ndarray, ...]:
-        """Return the row, column and value of a strip's entries i < j of a magnitude over `least`."""
+        """Return the rows, columns and values of a strip's entries i < j larger than `least`."""
         values = self.between(slice(strip.start, strip.stop), slice(strip.start, None))
         rows, columns = np.nonzero(np.triu(np.abs(values) > least, 1))
         return rows + strip.start, columns + strip.start, values[rows, columns]
 
     def between(self, rows: np.ndarray | slice, columns: np.ndarray | slice) -> np.ndarray:
         """Return the covariances of some variables with some others."""
+        total: Any
         if self.file:
             sums = self.work.map_array(self.file)
             is_listed = isinstance(rows, np.ndarray)

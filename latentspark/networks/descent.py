@@ -57,5 +57,5 @@ def descend(
                     for row in range(size):
                         covariance[column, row] = covariance[row, column] = product[row]
                         precision[column, row] = coefficients[row] * (-1 / residual)
-            if change <= tolerances[problem]:
+            if max(change, accuracy) <= tolerances[problem]:
                 break

@@ -90,9 +90,8 @@ def graphical_lasso(
     objectives, gaps, converged = np.zeros(len(batch)), np.zeros(len(batch)), True
     on = device if solver == "ascent" or (solver is None and device != "cpu") else None
     for block in _independent_blocks(batch, penalties):
-        warm = start and tuple(
-            matrix.reshape(batch.shape)[block] for matrix in (start.covariance, start.precision)
-        )
+        earlier = (start.covariance, start.precision) if start else ()
+        warm = [matrix.reshape(batch.shape)[block] for matrix in earlier]
         problems = batch[block]
 
         part = _solve(problems, np.broadcast_to(penalties, len(problems)), tolerance, warm, on)
@@ -149,7 +148,7 @@ def _solve(
     batch: np.ndarray,
     penalties: np.ndarray,
     tolerance: float,
-    warm: tuple[np.ndarray, ...] | None,
+    warm: list[np.ndarray],
     device: str | None,
 ) -> Precision:
     """Solve on the scale of correlations, so that units play no part in when to stop."""

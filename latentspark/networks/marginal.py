@@ -21,7 +21,7 @@ def marginal_networks(
     least: float | None,
     top: int | None,
 ) -> Found:
-    """Keep each group's `top` pairs above `least`. With neither, those that chance would not give."""
+    """Keep each group's `top` pairs above `least`. With neither, those beyond chance."""
     variables, n_variables = study.matrix.variables, study.matrix.shape[1]
     most = top or (10 * n_variables if least is None else MOST_EDGES)
     saved, n_edges, n_cut = [], 0, 0

@@ -18,7 +18,6 @@ from latentspark.report.page import render
 
 MOST_ROWS = 20
 MOST_PANELS = 12
-_MOST_NODES = 48
 
 
 def render_page(
@@ -31,8 +30,8 @@ def render_page(
     """Return the report."""
     panels = {title: _signed(edges) for title, edges in list(found.panels.items())[:MOST_PANELS]}
     is_profile = options.method == "profiler"
-    pairs = _core(panels)
-    places = place_nodes(pairs, (110, 80) if len(panels) == 1 else (46, 46))
+    most, width, height = (60, 1000, 440) if len(panels) == 1 else (28, 320, 300)
+    places = place_nodes(_core(panels, most), width, height)
     rows = found.tables["switches"] if is_profile else strongest(list(found.panels.values()))
     nodes = found.tables.get("nodes")
     hubs = nodes and nodes.group_by("id", use_threads=False).aggregate([("degree", "mean")])
@@ -61,12 +60,12 @@ def _signed(edges: pa.Table) -> dict[Pair, float]:
     return {(row["src"], row["dst"]): row["weight"] * row["sign"] for row in edges.to_pylist()}
 
 
-def _core(panels: Mapping[str, Mapping[Pair, float]]) -> list[Pair]:
+def _core(panels: Mapping[str, Mapping[Pair, float]], most: int) -> list[Pair]:
     """Choose the edges to lay out: the strongest, in the largest clusters that they form."""
     weighted = sorted((-abs(w), pair) for edges in panels.values() for pair, w in edges.items())
     pairs = list(dict.fromkeys(pair for _, pair in weighted))
     names, ends = np.unique(np.array(pairs, object).reshape(-1, 2), return_inverse=True)
-    if len(names) <= _MOST_NODES:
+    if len(names) <= most:
         return pairs
     chosen = np.empty(0, int)
     for count in np.unique(np.geomspace(1, len(pairs), 40).round().astype(int)):
@@ -74,7 +73,7 @@ def _core(panels: Mapping[str, Mapping[Pair, float]]) -> list[Pair]:
         labels = connected_components(graph, directed=False)[1]
         sizes = np.bincount(labels)
         order = np.argsort(-sizes, kind="stable")[:8]
-        kept = order[np.cumsum(sizes[order]) <= _MOST_NODES]
+        kept = order[np.cumsum(sizes[order]) <= most]
         if not len(kept):
             break
         rows = np.flatnonzero(np.isin(labels[ends[:count, 0]], kept))
@@ -83,9 +82,9 @@ def _core(panels: Mapping[str, Mapping[Pair, float]]) -> list[Pair]:
 
 
 def _path_chart(path: pa.Table) -> Chart:
-    penalties, criteria = path["penalty"].to_numpy(), path["ebic"].to_numpy()
-    above, best = criteria - criteria.min(), [criteria.argmin()]
-    chart = Chart.around(penalties, above, "Penalty", "Criterion, above its least", height=240)
+    penalties, criteria = path["penalty"].to_numpy(), path["bic"].to_numpy()
+    above, best = (criteria - criteria.min()) / 1000, [criteria.argmin()]
+    chart = Chart.around(penalties, above, "Penalty", "Thousands above the best", height=240)
     chart.line(penalties, above)
     chart.dots(penalties[best], above[best], POSITIVE, 9)
     return chart

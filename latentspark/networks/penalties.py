@@ -1,4 +1,4 @@
-"""Paths of penalties, and the choice of one by the extended Bayesian information criterion."""
+"""Paths of penalties, and the choice of one by the Bayesian information criterion (BIC)."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -7,11 +7,13 @@ from typing import TypeVar
 import numpy as np
 from scipy.special import ndtri
 
-from latentspark.networks.glasso import Precision, graphical_lasso
+from latentspark.networks.glasso import Precision, graphical_lasso, to_correlations
 
 Fit = TypeVar("Fit")
 
 _N_PENALTIES = 10
+_CLEAR_RISE = 0.005  # of the criterion; a smaller one may be a bump
+_RIDGE = 1e-8  # for neighbors that are copies of each other
 
 
 def chance_correlation(n_samples: float, n_variables: int) -> float:
@@ -26,16 +28,24 @@ def penalty_grid(largest: float, smallest: float) -> np.ndarray:
     return np.geomspace(largest, smallest, _N_PENALTIES)
 
 
-def extended_bic(misfit: float, n_edges: int, n_samples: int, n_variables: int) -> float:
-    """Return Foygel and Drton's criterion with gamma 1/2. `misfit` is tr(S T) - logdet T."""
-    return n_samples * misfit + n_edges * float(np.log(n_samples) + 2 * np.log(n_variables))
+def neighborhood_bic(covariance: np.ndarray, precision: np.ndarray, n_samples: int) -> float:
+    """Sum the BICs of regressing each variable on its neighbors, less those of having none.
 
-
-def misfit_and_edges(fit: Precision) -> tuple[float, int]:
-    """Return the objective without its penalty, and the edges; for a batch, their sums."""
-    upper = np.triu(fit.precision, 1)
-    penalty = 2 * np.sum(fit.penalty * np.abs(upper).sum(axis=(-2, -1)))
-    return float(np.sum(fit.objective) - penalty), int(np.count_nonzero(upper))
+    The regressions are not penalized. The estimate's own likelihood would be no guide: shrinkage
+    costs it so much on strongly correlated data that no edges at all would come out best.
+    """
+    correlations, total = to_correlations(covariance), 0.0
+    is_edge = (precision != 0) & ~np.eye(len(precision), dtype=bool)
+    for variable in np.flatnonzero(is_edge.any(axis=1)):
+        neighbors = np.flatnonzero(is_edge[variable])
+        if (n_spare := n_samples - len(neighbors) - 2) <= 0:
+            return np.inf
+        among = correlations[np.ix_(neighbors, neighbors)] + _RIDGE * np.eye(len(neighbors))
+        shared = correlations[variable, neighbors]
+        unexplained = max(1 - shared @ np.linalg.solve(among, shared), 100 * _RIDGE)
+        price = np.log(n_samples) * n_samples / n_spare  # raised for small samples, as in AICc
+        total += n_samples * np.log(unexplained) + price * len(neighbors)
+    return float(total)
 
 
 def follow_path(
@@ -46,8 +56,7 @@ def follow_path(
     for penalty in penalties:
         fits.append(fit(penalty))
         scores.append(criterion(fits[-1]))
-        # The first edges are shrunk too much to pay for themselves, so an early rise says little.
-        if min(scores) < min(scores[0], scores[-1]) and scores[-1] > scores[-2]:
+        if min(scores) < 0 and scores[-1] > (1 - _CLEAR_RISE) * min(scores):
             break
     return fits, int(np.argmin(scores))
 
@@ -84,7 +93,7 @@ def graphical_lasso_path(
         return fits[-1]
 
     def criterion(solved: Precision) -> float:
-        return extended_bic(*misfit_and_edges(solved), n_samples, len(covariance))
+        return neighborhood_bic(covariance, solved.precision, n_samples)
 
     if penalties is None:
         chance = chance_correlation(n_samples, len(covariance)) * np.median(covariance.diagonal())

@@ -34,9 +34,6 @@ def analyze_groups(
     """Infer a network for each group, by the graphical lasso or from correlations."""
     step("Sum the covariances")
     study = prepare(engine, matrix, labels, FEWEST_SAMPLES)
-    for name, variances in zip(study.groups, study.variances, strict=True):
-        if not variances.any():
-            raise InputError(f"No variable varies in the group {name!r}. Leave that group out.")
     is_marginal = options.method == "correlation"
     covariances = covariances_of(engine, study, unit=is_marginal or options.scale == "unit")
     step("Find the edges")

@@ -54,7 +54,7 @@ def profile(
 
 
 def kernel_weights(positions: np.ndarray, focus: float, bandwidth: float) -> np.ndarray:
-    """Return Gaussian weights that sum to one. Where ties leave a gap, the nearest samples count."""
+    """Return Gaussian weights that sum to one. If ties leave a gap, the nearest samples count."""
     distances = np.abs(positions - focus)
     distances = (distances - distances.min()) / bandwidth
     weights = np.exp(-(distances**2) / 2) * (distances < 3.5)

@@ -48,7 +48,7 @@ class _Design:
 
 def set_scores(engine: Engine, study: Study, members: np.ndarray) -> np.ndarray:
     """Return each sample's mean z-score over the variables in a (n_variables,) mask."""
-    weights = members / np.sqrt(study.pooled_variances) / members.sum()
+    weights = members * study.scales(True) / members.sum()
     sums = np.concatenate(study.matrix.map(engine, partial(_times, weights)))
     return sums - study.grand_means @ weights
 
@@ -95,7 +95,7 @@ def specific_networks(
         matrix.work,
         matrix.blocks,
         variables,
-        study.pooled_variances ** (-0.5 if unit else 0.0),
+        study.scales(unit),
         regulators,
         is_used,
         positions[is_used],

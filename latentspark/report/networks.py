@@ -79,17 +79,17 @@ def draw_network(weights: Mapping[Pair, float], directed: bool) -> Drawing:
     return Drawing(400, 300, radius, nodes, arrows)
 
 
-def place_nodes(pairs: Sequence[Pair], room: tuple[int, int]) -> dict[str, complex]:
-    """Place the nodes of some edges, with `room` across and down for each eighth of the page."""
+def place_nodes(pairs: Sequence[Pair], width: int, height: int) -> dict[str, complex]:
+    """Place the nodes of some edges, and push them apart until their names have room."""
     if not pairs:
         return {}
     names, _, spots = _spread(pairs)
-    spots = spots * np.multiply(room, 7)
-    for _ in range(60):  # push apart nodes whose names would overlap
-        apart = (spots[:, None] - spots) / [2, 1]
+    spots, gap = spots * [width, height], 0.72 * math.sqrt(width * height / 1.5 / len(names))
+    for _ in range(100):
+        apart = (spots[:, None] - spots) / [1.5, 1]
         distances = np.maximum(np.linalg.norm(apart, axis=2, keepdims=True), 1e-9)
-        spots += (apart / distances * np.maximum(20 - distances, 0)).sum(axis=1) * [0.6, 0.3]
-        spots = spots.clip(0, np.multiply(room, 7))
+        spots += (apart / distances * np.maximum(gap - distances, 0)).sum(axis=1) * [0.3, 0.2]
+        spots = spots.clip(0, [width, height])
     return dict(zip(names, ((spots + _MARGIN) @ [1, 1j]).round(1).tolist(), strict=True))
 
 
@@ -106,7 +106,7 @@ def draw_signed(
     *,
     directed: bool = False,
 ) -> Drawing:
-    """Draw the edges between placed nodes in the color of their sign, and a band under some pairs."""
+    """Draw the edges of placed nodes in the color of their sign, and a band under some pairs."""
     arrows = [
         Arrow(*_edge(places[a], places[b], 5, 0, False), _MARKED, f"{a}, {b}: changes", width=9)
         for a, b in marked

@@ -1,14 +1,11 @@
 import numpy as np
 import pytest
-import torch
 from scipy.optimize import linear_sum_assignment, nnls
 from sklearn.decomposition import sparse_encode
 
 from latentspark.graph.patches import Layout
 from latentspark.motifs import Dictionary, code_patches, learn_dictionary
 from latentspark.motifs.coding import code_packed
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 def planted(seed):
@@ -18,7 +15,6 @@ def planted(seed):
     return motifs / np.sqrt(5), (codes @ motifs).astype(np.float32)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 @pytest.mark.parametrize("seed", range(6))
 def test_planted_motifs_are_recovered(seed, device):
     truth, patches = planted(seed)

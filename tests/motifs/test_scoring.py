@@ -5,7 +5,6 @@ from itertools import combinations, permutations
 
 import numpy as np
 import pytest
-import torch
 
 from latentspark.datasets import make_communities
 from latentspark.graph.adjacency import adjacency_of, find_slot
@@ -19,7 +18,6 @@ from latentspark.motifs.subgraphs import assemble
 
 EDGES = make_communities(80, seed=2)[::3]
 GRAPH = adjacency_of(*EDGES.T, 80)
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 def learned(directed, k=6):
@@ -102,7 +100,6 @@ def test_features_depend_on_the_pair_alone():
     assert np.array_equal(pair_features(GRAPH, pairs[::-7, ::-1], motifs, 0), whole[::-7])
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
 def test_the_classifier_learns_a_known_density_ratio(device):
     random = np.random.default_rng(0)
     above, below = np.ones((2, 20_000, len(HEURISTICS)), np.float32)
