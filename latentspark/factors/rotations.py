@@ -10,7 +10,7 @@ from latentspark.factors.givens import sweep
 from latentspark.factors.subspace import polar
 from latentspark.networks.glasso import graphical_lasso
 
-N_STARTS = {"varimax": 8, "l1": 8, "saturating": 32}
+N_STARTS = {"varimax": 8, "l1": 8, "saturating": 12}
 _MOST_LOADINGS = 20_000  # rows that varimax looks at; the smallest play no part in it
 
 
@@ -22,6 +22,7 @@ class Turning:
     loadings: np.ndarray
     covariances: np.ndarray
     n_samples: float
+    n_hops: int = 100
 
     def starts(self, count: int, seed: int | Sequence[int]) -> np.ndarray:
         """Return (count, k, k) rotations: none, and then random ones."""
@@ -35,16 +36,34 @@ class Turning:
         if self.rotation == "varimax":
             rows = np.argsort(-np.square(self.loadings).sum(axis=1))[:_MOST_LOADINGS]
             return [varimax(self.loadings[rows], start, len(self.loadings)) for start in starts]
-        return [self._sparsest(start) for start in starts]
+        if len(starts[0]) == 1:
+            return [(0.0, start) for start in starts]
+        if self.rotation == "l1":
+            return [self._swept(start, [0.0]) for start in starts]
+        return [self._hop(start) for start in starts]
 
-    def _sparsest(self, start: np.ndarray) -> tuple[float, np.ndarray]:
+    def _swept(self, start: np.ndarray, softnesses: Sequence[float]) -> tuple[float, np.ndarray]:
         rotation = start.copy()
         precisions = (start.T @ np.linalg.inv(self.covariances) @ start).transpose(1, 2, 0).copy()
-        # A small softness has many local optima, so it is reached by way of larger ones.
+        return [sweep(precisions, rotation, softness) for softness in softnesses][-1], rotation
+
+    def _hop(self, start: np.ndarray) -> tuple[float, np.ndarray]:
+        """Minimize the saturating criterion, again and again with a few of the axes scrambled.
+
+        A small softness has many local optima, so it is reached by way of a larger one. At a
+        rank near 10 that still ends in the wrong optimum from most starts, hence the hops.
+        """
+        random, (n_groups, rank, _) = np.random.default_rng(0), self.covariances.shape
         last = float(np.clip(3 / np.sqrt(self.n_samples), 0.1, 0.3))
-        for softness in (0.4, 0.25, last) if self.rotation == "saturating" else (0.0,):
-            criterion = sweep(precisions, rotation, softness) if len(start) > 1 else 0.0
-        return criterion, rotation
+        best = current = self._swept(start, [0.4, 0.25, last])
+        for _ in range(round(self.n_hops * min(1, 7000 / (n_groups * rank**3)))):
+            trial, axes = current[1].copy(), random.permutation(rank)[:5]
+            trial[:, axes] = trial[:, axes] @ polar(random.normal(size=(len(axes),) * 2))
+            reached = self._swept(trial, [1.6 * last, last])
+            if reached[0] < current[0] + random.exponential(0.5):
+                current = reached
+            best = reached if reached[0] < best[0] - 1e-6 else best
+        return best
 
 
 def in_order(found: list[tuple[float, np.ndarray]]) -> list[np.ndarray]:

@@ -77,9 +77,10 @@ class Resampling:
         basis = leading_basis(moments, np.hstack([start, extra]))
         loadings, covariances = fit_subspace(moments, basis, rank, most_rounds=2, tolerance=1e-3)
         loadings = loadings if self.basis is None else self.basis @ loadings
-        turning = Turning(self.rotation, loadings, covariances, np.median(np.bincount(self.group)))
+        n_samples = float(np.median(np.bincount(self.group)))
+        turning = Turning(self.rotation, loadings, covariances, n_samples, n_hops=20)
         # The model's own axes are one start among others, and must win on the criterion.
-        starts = turning.starts(N_STARTS[self.rotation] // 4 + 1, [self.seed, number])
+        starts = turning.starts(N_STARTS[self.rotation] // 4, [self.seed, number])
         starts[0] = polar(loadings.T @ fitted)
         turn = in_order(turning(starts, "cpu"))[0]
         if self.rotation == "l1":

@@ -9,7 +9,7 @@ from latentspark.errors import InputError
 from latentspark.factors import find_factors, meta_graphical_lasso, stability
 from latentspark.networks import graphical_lasso
 
-PLANTED = make_factors(n_variables=200, rank=8, seed=3)
+PLANTED = make_factors(n_variables=200, rank=10, seed=3)
 GROUPS = np.split(PLANTED.values, 7)
 
 
@@ -19,18 +19,18 @@ def naive_objective(loadings, penalty):
         covariance = np.cov(values.T, bias=True)
         inner = graphical_lasso(loadings.T @ covariance @ loadings, penalty).precision
         outside = np.eye(200) - loadings @ loadings.T
-        precision = loadings @ inner @ loadings.T + outside * 192 / np.sum(outside * covariance)
+        precision = loadings @ inner @ loadings.T + outside * 190 / np.sum(outside * covariance)
         total += np.sum(precision * covariance) - np.linalg.slogdet(precision)[1]
         total += 2 * penalty * np.abs(np.triu(inner, 1)).sum()
     return total
 
 
 def test_l1_reaches_a_local_optimum_of_the_published_objective():
-    model = meta_graphical_lasso(GROUPS, rank=8, rotation="l1", penalty=0.1)
-    np.testing.assert_allclose(model.loadings.T @ model.loadings, np.eye(8), atol=1e-10)
+    model = meta_graphical_lasso(GROUPS, rank=10, rotation="l1", penalty=0.1)
+    np.testing.assert_allclose(model.loadings.T @ model.loadings, np.eye(10), atol=1e-10)
     assert model.objective == pytest.approx(naive_objective(model.loadings, 0.1), abs=1e-5)
     random = np.random.default_rng(0)
-    for way in (random.normal(size=(200, 8)) / 30, model.loadings @ random.normal(size=(8, 8))):
+    for way in (random.normal(size=(200, 10)) / 30, model.loadings @ random.normal(size=(10, 10))):
         for step in (-0.02, 0.02):
             moved = np.linalg.qr(model.loadings + step * way)[0]
             assert naive_objective(moved, 0.1) > model.objective
@@ -38,7 +38,7 @@ def test_l1_reaches_a_local_optimum_of_the_published_objective():
 
 def test_saturating_recovers_the_planted_factors_edges_and_changes():
     tables, metrics = find_factors(
-        PLANTED.values, PLANTED.groups, rank=8, rotation="saturating", scale="none"
+        PLANTED.values, PLANTED.groups, rank=10, rotation="saturating", scale="none"
     )
     cosine, matches = match_factors(PLANTED.loadings, loading_matrix(tables["loadings"]))
     assert cosine > 0.97
@@ -58,7 +58,7 @@ def test_saturating_recovers_the_planted_factors_edges_and_changes():
 @pytest.mark.parametrize("rotation", ["saturating", "l1"])
 def test_shuffled_groups_change_nothing_and_identify_nothing(rotation):
     shuffled = np.random.default_rng(0).permutation(PLANTED.groups)
-    _, metrics = find_factors(PLANTED.values, shuffled, rank=8, rotation=rotation, resamples=2)
+    _, metrics = find_factors(PLANTED.values, shuffled, rank=10, rotation=rotation, resamples=2)
     assert metrics["changes"] <= 1
     assert not metrics["identified"]
     assert "no evidence of independence" in metrics["notes"][-1]
