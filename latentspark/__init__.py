@@ -12,6 +12,7 @@ __all__, __getattr__ = exports(
         "learn_trajectory": "trajectory.job",
         "learn_factors": "factors.job",
         "infer_network": "networks.job",
+        "learn_tensor_factors": "tensors.job",
         "learn_motifs": "motifs.job",
         "load": "io.result",
         "scan_transfers": "scan.job",

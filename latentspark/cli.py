@@ -15,6 +15,7 @@ from latentspark.motifs.options import MotifOptions
 from latentspark.networks.options import NetworkOptions
 from latentspark.options import RunOptions, flag, settings, several, switch
 from latentspark.scan.options import ScanOptions
+from latentspark.tensors.options import TensorOptions
 from latentspark.trajectory.options import TrajectoryOptions
 
 
@@ -72,6 +73,13 @@ COMMANDS = {
         "latentspark.networks.job:infer_network",
         "latentspark.networks.summary:print_summary",
         input="samples by variables: a table, a 10x folder or an .h5ad file",
+    ),
+    "tensor": Command(
+        "Find the few factors of many graphs in which their labels can be seen.",
+        TensorOptions,
+        "latentspark.tensors.job:learn_tensor_factors",
+        "latentspark.tensors.summary:print_summary",
+        input="edges with a column graph, or a matrix",
     ),
 }
 

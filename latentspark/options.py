@@ -255,6 +255,20 @@ class EdgeOptions(PairOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class CollectionOptions(EdgeOptions):
+    """Many graphs"""
+
+    graph: str | None = option(None, text, "COLUMN", "The graph that an edge is in.")
+    mode: tuple[str, ...] | None = option(
+        None,
+        several,
+        "COLUMN",
+        "A further mode, or none; may be repeated. By default type, feature and time, if present.",
+    )
+    nodes: Any = option(None, table, "FILE", "Graph, id and kind of each node.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class TransferOptions(PairOptions):
     """The ledger"""
 

@@ -4,6 +4,7 @@ from latentspark.datasets.bank import Bank, make_bank
 from latentspark.datasets.communities import make_communities
 from latentspark.datasets.factors import make_factors, make_switches
 from latentspark.datasets.rings import TYPOLOGIES, ring_links
+from latentspark.datasets.tensors import make_motif_graphs, make_shared_graphs, make_spiral
 
 __all__ = [
     "TYPOLOGIES",
@@ -11,6 +12,9 @@ __all__ = [
     "make_bank",
     "make_communities",
     "make_factors",
+    "make_motif_graphs",
+    "make_shared_graphs",
+    "make_spiral",
     "make_switches",
     "ring_links",
 ]

@@ -1,5 +1,8 @@
 """Which PyTorch device a task solves on."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from latentspark.errors import InputError
 
 
@@ -20,3 +23,16 @@ def choose_device(wanted: str, address: str | None) -> str:
             "Use --device auto, or give the executors a GPU."
         )
     return "cpu"
+
+
+@contextmanager
+def one_torch_thread() -> Iterator[None]:
+    """Keep PyTorch to one thread: small tensors gain nothing from more, and rounding would vary."""
+    import torch
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -1,8 +1,8 @@
 """A matrix of samples by variables, as blocks of rows that passes map into memory."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from itertools import compress
 from typing import Any, TypeAlias
 
@@ -11,15 +11,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from latentspark.engine.passes import Answer, Engine, split
+from latentspark.engine.partitioned import Partitioned
+from latentspark.engine.passes import Engine, split
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
-from latentspark.graph.adjacency import offsets
 
 Values: TypeAlias = Any  # an array or a SciPy CSR array
 
 BLOCK_VALUES = 8_000_000  # so a task may make a few float64 copies of a block
-MOST_VALUES_HERE = 32_000_000  # a pass over fewer takes less time than a Spark round
 
 
 @dataclass(frozen=True)
@@ -62,13 +61,10 @@ def dense(values: Values) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Matrix:
+class Matrix(Partitioned):
     """Samples by variables. The driver holds the names, and the blocks hold the values.
 
     A block is an array or a CSR array, of float32 or float64, with NaN where a value is missing.
-    A pass must not write to it. It is given `function(values, *by_sample)`, in which each of the
-    (n_samples, ...) arrays `by_sample` is cut to the block's rows. Small matrices are passed over
-    in this process, unless a number of partitions was asked for.
 
     Attributes
     ----------
@@ -82,8 +78,6 @@ class Matrix:
         What the reader did that the user should know.
     """
 
-    work: Workspace
-    blocks: list[RowBlock]
     samples: pa.Array
     symbols: list[str]
     source: str = "The matrix"
@@ -104,10 +98,6 @@ class Matrix:
         return len(self.blocks[0].files) > 1
 
     @property
-    def n_stored(self) -> int:
-        return sum(block.n_stored for block in self.blocks)
-
-    @property
     def n_missing(self) -> int:
         return sum(block.n_missing for block in self.blocks)
 
@@ -120,20 +110,6 @@ class Matrix:
         n_samples, n_variables = self.shape
         facts = {"samples": n_samples, "variables": n_variables, "sparse": self.is_sparse}
         return {"source": self.source, **facts}
-
-    def map(
-        self, engine: Engine, function: Callable[..., Answer], *by_sample: np.ndarray
-    ) -> list[Answer]:
-        """Return the function's answer on each block, in order."""
-        return [one for some in self._run(engine, list, function, by_sample) for one in some]
-
-    def sum(self, engine: Engine, function: Callable[..., Any], *by_sample: np.ndarray) -> Any:
-        """Add up the function's answers: numbers, arrays, or tuples of them."""
-        is_far = self.engine_for(engine).cores > 1
-        totals = self._run(
-            engine, partial(_sent, self.work) if is_far else _total, function, by_sample
-        )
-        return _total(_received(self.work, total) for total in totals)
 
     def transform(
         self,
@@ -161,66 +137,6 @@ class Matrix:
             return self
         symbols = list(compress(self.symbols, kept))
         return self.transform(engine, partial(_columns, kept), symbols=symbols)
-
-    def engine_for(self, engine: Engine) -> Engine:
-        """Return the engine on which a pass over this matrix is quickest."""
-        return engine_for(engine, self.n_stored)
-
-    def _run(
-        self,
-        engine: Engine,
-        combine: Callable[[Iterator[Any]], Answer],
-        function: Callable[..., Any],
-        by_sample: Sequence[np.ndarray],
-    ) -> list[Answer]:
-        engine = self.engine_for(engine)
-        bounds = offsets(np.array([block.shape[0] for block in self.blocks]))
-        pieces = [
-            (block, [array[start:stop] for array in by_sample])
-            for block, start, stop in zip(self.blocks, bounds, bounds[1:], strict=False)
-        ]
-        tasks = [pieces[share.start : share.stop] for share in engine.shares(len(pieces))]
-        return engine.map(partial(_pass, self.work, combine, function), tasks)
-
-
-def engine_for(engine: Engine, n_values: int) -> Engine:
-    """Return the engine on which a pass over this many values is quickest."""
-    return engine.here() if n_values <= MOST_VALUES_HERE and not engine.partitions else engine
-
-
-def _pass(
-    work: Workspace,
-    combine: Callable[[Iterator[Any]], Answer],
-    function: Callable[..., Any],
-    pieces: list[tuple[RowBlock, list[np.ndarray]]],
-) -> Answer:
-    return combine(function(block.open(work), *arrays) for block, arrays in pieces)
-
-
-def _total(answers: Iterable[Any]) -> Any:
-    return reduce(_plus, answers)
-
-
-def _sent(work: Workspace, answers: Iterable[Any]) -> Any:
-    """Add up a task's answers. Large arrays go by file: Spark limits the sum of all answers."""
-
-    def pack(total: Any) -> Any:
-        if isinstance(total, tuple):
-            return tuple(map(pack, total))
-        is_large = isinstance(total, np.ndarray) and total.nbytes > 2**21
-        return work.save({"total": total}) if is_large else total
-
-    return pack(_total(answers))
-
-
-def _received(work: Workspace, total: Any) -> Any:
-    if isinstance(total, tuple):
-        return tuple(_received(work, part) for part in total)
-    return work.load(total)["total"] if isinstance(total, str) else total
-
-
-def _plus(one: Any, other: Any) -> Any:
-    return tuple(map(_plus, one, other)) if isinstance(one, tuple) else one + other
 
 
 def _saved(work: Workspace, function: Callable[..., Values], *arguments: Any) -> RowBlock:

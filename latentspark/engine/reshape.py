@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from latentspark.engine.matrix import Matrix, RowBlock, block_ranges, engine_for, save_rows
+from latentspark.engine.matrix import Matrix, RowBlock, block_ranges, save_rows
+from latentspark.engine.partitioned import engine_for
 from latentspark.engine.passes import Engine, split
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
@@ -16,20 +17,31 @@ from latentspark.errors import InputError
 
 @dataclass(frozen=True)
 class Entries:
-    """Some entries of a sparse matrix: the files of their rows, columns and values, by row."""
+    """Some entries of a sparse array, sorted by row: a file for each axis, and one of values."""
 
     files: tuple[str, ...]
     count: int
 
 
-def save_entries(
-    work: Workspace, rows: np.ndarray, columns: np.ndarray, values: np.ndarray
-) -> Entries:
-    arrays = [rows.astype(np.int32), columns.astype(np.int32), values]
+def save_entries(work: Workspace, rows: np.ndarray, *rest: np.ndarray) -> Entries:
+    """Save entries, given their rows, their places along any other axes, and their values."""
+    arrays = [*(places.astype(np.int32) for places in (rows, *rest[:-1])), rest[-1]]
     if np.any(rows[1:] < rows[:-1]):
         order = np.argsort(arrays[0], kind="stable")
         arrays = [array[order] for array in arrays]
     return Entries(tuple(map(work.save_array, arrays)), len(rows))
+
+
+def gather_entries(work: Workspace, entries: Sequence[Entries], wanted: range) -> list[np.ndarray]:
+    """Return the arrays of the entries in a range of rows, with those counted from its start."""
+    pieces: list[list[np.ndarray]] = []
+    for part in entries:
+        limits = np.array([wanted.start, wanted.stop], np.int32)
+        start, stop = np.searchsorted(work.map_array(part.files[0]), limits)
+        if stop > start or not pieces:
+            rows, *rest = (work.map_array(file)[start:stop] for file in part.files)
+            pieces.append([rows - wanted.start, *rest])
+    return [np.concatenate(arrays) for arrays in zip(*pieces, strict=True)]
 
 
 def from_entries(
@@ -53,17 +65,11 @@ def _gather(
     work: Workspace, entries: Sequence[Entries], n_columns: int, wanted: range
 ) -> RowBlock | tuple[int, int]:
     """Return a block, or the place of an entry that is given twice."""
-    pieces = [[np.empty(0, np.int32), np.empty(0, np.int32), np.empty(0, np.float32)]]
-    for part in entries:
-        limits = np.array([wanted.start, wanted.stop], np.int32)
-        start, stop = np.searchsorted(work.map_array(part.files[0]), limits)
-        if stop > start:
-            pieces.append([work.map_array(file)[start:stop] for file in part.files])
-    rows, columns, values = map(np.concatenate, zip(*pieces, strict=True))
-    block = sparse.csr_array((values, (rows - wanted.start, columns)), (len(wanted), n_columns))
+    rows, columns, values = gather_entries(work, entries, wanted) or [np.empty(0, np.int32)] * 3
+    block = sparse.csr_array((values, (rows, columns)), (len(wanted), n_columns))
     if block.nnz < len(values):
         places, counts = np.unique(rows.astype(np.int64) * n_columns + columns, return_counts=True)
-        return divmod(int(places[counts.argmax()]), n_columns)
+        return divmod(int(places[counts.argmax()]) + wanted.start * n_columns, n_columns)
     return save_rows(work, block)
 
 

@@ -10,6 +10,7 @@ from latentspark.errors import InputError
 from latentspark.factors.moments import Moments
 from latentspark.factors.rotations import N_STARTS, Turning, descend_l1, in_order
 from latentspark.factors.subspace import fit_subspace, noise_variances, objective
+from latentspark.matrices.tables import leading_signs
 from latentspark.networks.glasso import graphical_lasso, partial_correlations, to_correlations
 
 # Returns a Turning's answers on some starts, wherever they are solved.
@@ -123,6 +124,5 @@ def _minimize_l1(
 
 def _arranged(loadings: np.ndarray, covariances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.argsort(-np.diagonal(covariances, axis1=1, axis2=2).sum(axis=0), kind="stable")
-    signs = np.sign(np.take_along_axis(loadings, np.abs(loadings).argmax(axis=0)[None], axis=0))
-    turn = (np.eye(len(order)) * signs)[:, order]
+    turn = np.diag(leading_signs(loadings))[:, order]
     return loadings @ turn, turn.T @ covariances @ turn

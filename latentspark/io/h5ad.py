@@ -12,14 +12,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from latentspark.engine.locations import local_path, open_location
-from latentspark.engine.matrix import (
-    Matrix,
-    RowBlock,
-    block_ranges,
-    engine_for,
-    matrix_in_memory,
-    save_rows,
-)
+from latentspark.engine.matrix import Matrix, RowBlock, block_ranges, matrix_in_memory, save_rows
+from latentspark.engine.partitioned import engine_for
 from latentspark.engine.passes import Engine
 from latentspark.engine.reshape import transpose
 from latentspark.engine.workspace import Workspace

@@ -1,18 +1,18 @@
 """A matrix with a row for each value: its sample, its variable, and the value."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from latentspark.engine.blocks import ID_ARRAYS, pack_ids, rank_ids, unpack_ids
-from latentspark.engine.matrix import BLOCK_VALUES, Matrix, engine_for
+from latentspark.engine.keyed import Chunk, all_names, renumber, save_chunk
+from latentspark.engine.matrix import BLOCK_VALUES, Matrix
 from latentspark.engine.passes import Engine
-from latentspark.engine.reshape import Entries, from_entries, save_entries
+from latentspark.engine.reshape import from_entries
 from latentspark.engine.spark import Batches
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
@@ -29,16 +29,6 @@ _ROLES = (
     ("value", "count", "price", "score"),
 )
 _MOST_COLUMNS = 12  # a wider table that has those names is a wide one
-
-
-@dataclass(frozen=True)
-class _Chunk:
-    """Saved entries, numbered by the chunk's own lists of samples and variables."""
-
-    entries: str
-    names: tuple[str, str]
-    count: int
-    annotations: pa.Table
 
 
 def long_columns(streams: Streams) -> list[int] | None:
@@ -65,18 +55,15 @@ def read_long(
     found = [find_name(streams.names, name) for name in annotations]
     asked = {streams.names[at]: at for at in found if at is not None}
     parts = streams.run(partial(_read_stream, engine.work, streams.source, places, asked, decimal))
-    chunks = [chunk for some, _ in parts for chunk in some]
-    if not chunks:
+    saved = [one for some, _ in parts for one in some]
+    if not (chunks := [chunk for chunk, _ in saved]):
         raise empty(streams.source)
-    samples, variables = (_union(engine.work, [c.names[axis] for c in chunks]) for axis in (0, 1))
-    lists = [engine.work.save(pack_ids(names)) for names in (samples, variables)]
-    runner = engine_for(engine, sum(chunk.count for chunk in chunks))
-    bare = [replace(chunk, annotations=None) for chunk in chunks]
-    entries = runner.map_in_shares(partial(_renumber, engine.work, lists), bare)
+    samples, variables = (all_names(engine.work, chunks, place) for place in (0, 1))
+    entries = renumber(engine, chunks, [samples, variables])
     ids, symbols = cells.without_point_zero(samples), variables.to_pylist()
     return replace(
         from_entries(engine, entries, ids, symbols, streams.source),
-        annotations=_by_sample([chunk.annotations for chunk in chunks], samples, streams.source),
+        annotations=_by_sample([labels for _, labels in saved], samples, streams.source),
         rows_dropped=dict(sum((dropped for _, dropped in parts), Counter[str]())),
     )
 
@@ -89,7 +76,7 @@ def _read_stream(
     decimal: str,
     batches: Batches,
     dropped: Counter[str],
-) -> tuple[list[_Chunk], Counter[str]]:
+) -> tuple[list[tuple[Chunk, pa.Table]], Counter[str]]:
     chunks, waiting = [], []
     for batch in batches:
         ids, names, written = (batch[at] for at in places)
@@ -113,35 +100,15 @@ def _read_stream(
     return chunks, dropped
 
 
-def _save_chunk(work: Workspace, rows: pa.Table) -> _Chunk:
-    (ids, row), (names, column) = (rank_ids(rows[axis].chunks) for axis in (0, 1))
+def _save_chunk(work: Workspace, rows: pa.Table) -> tuple[Chunk, pa.Table]:
+    """Save entries, and return their samples' annotations beside them."""
     labels = rows.select([0, *range(3, rows.num_columns)])
-    return _Chunk(
-        work.save({"row": row, "column": column, "value": rows[2].to_numpy()}),
-        (work.save(pack_ids(ids)), work.save(pack_ids(names))),
-        len(rows),
-        _distinct(labels if labels.num_columns > 1 else labels.slice(0, 0)),
-    )
+    chunk = save_chunk(work, [[rows[0]], [rows[1]]], rows[2].to_numpy())
+    return chunk, _distinct(labels if labels.num_columns > 1 else labels.slice(0, 0))
 
 
 def _distinct(rows: pa.Table) -> pa.Table:
     return rows.group_by(rows.column_names).aggregate([])
-
-
-def _union(work: Workspace, files: Sequence[str]) -> pa.Array:
-    names = pa.array([], cells.TEXT)
-    for file in files:
-        names = pa.concat_arrays([names, unpack_ids(work.load(file, ID_ARRAYS))]).unique()
-    return names.sort()
-
-
-def _renumber(work: Workspace, lists: list[str], chunk: _Chunk) -> Entries:
-    rows, columns = (
-        pc.index_in(*(unpack_ids(work.load(file)) for file in files)).to_numpy()
-        for files in zip(chunk.names, lists, strict=True)
-    )
-    saved = work.load(chunk.entries)
-    return save_entries(work, rows[saved["row"]], columns[saved["column"]], saved["value"])
 
 
 def _by_sample(parts: list[pa.Table], samples: pa.Array, source: str) -> dict[str, pa.Array]:

@@ -15,7 +15,7 @@ from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.h5ad import is_anndata, read_anndata, read_h5ad
 from latentspark.io.long import long_columns, read_long
-from latentspark.io.streams import open_streams
+from latentspark.io.streams import Streams, open_streams
 from latentspark.io.tenx import read_tenx, tenx_files
 from latentspark.io.wide import read_wide
 from latentspark.options import MatrixOptions
@@ -52,6 +52,13 @@ def read_matrix(
     return with_enough_blocks(engine, matrix)
 
 
+def is_table(data: Any) -> bool:
+    """Say whether an input has named columns, which `open_streams` could look at."""
+    if isinstance(data, str | os.PathLike):
+        return not (os.fspath(data).lower().endswith(".h5ad") or tenx_files(os.fspath(data)))
+    return not (is_anndata(data) or isinstance(data, np.ndarray) or sparse.issparse(data))
+
+
 def _read(data: Any, engine: SparkEngine, options: MatrixOptions, asked: list[str]) -> Matrix:
     path = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
     if is_anndata(data):
@@ -64,7 +71,7 @@ def _read(data: Any, engine: SparkEngine, options: MatrixOptions, asked: list[st
         return matrix_in_memory(engine, data)
     if path and (files := tenx_files(path)):
         return read_tenx(path, files, engine)
-    streams = open_streams(data, engine, options)
+    streams = data if isinstance(data, Streams) else open_streams(data, engine, options)
     if places := long_columns(streams):
         return read_long(streams, places, engine, options, asked)
     return read_wide(streams, engine.work, options, asked)

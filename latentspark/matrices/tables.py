@@ -11,6 +11,12 @@ import pyarrow.compute as pc
 from latentspark.matrices.sets import NAMING_Q
 
 
+def leading_signs(loadings: np.ndarray) -> np.ndarray:
+    """Return the signs that make the largest entry of each column positive."""
+    largest = loadings[np.abs(loadings).argmax(axis=0), np.arange(loadings.shape[1])]
+    return np.where(largest < 0, -1.0, 1.0)
+
+
 def long_table(
     names: Sequence[str] | pa.Array, values: np.ndarray, key: str, value: str
 ) -> pa.Table:
