@@ -6,11 +6,14 @@ from itertools import combinations, pairwise
 import numpy as np
 import pyarrow as pa
 
+Shape = list[tuple[int, int]]
+Edges = dict[frozenset[int], bool]  # and whether each is the motif's
+
 MOTIFS = {
     "clique": list(combinations(range(4), 2)),
     "house": [(0, 1), (1, 2), (2, 3), (3, 0), (0, 4), (1, 4)],
     "ring": list(pairwise([*range(6), 0])),
-    "star": [(0, leaf) for leaf in range(1, 8)],
+    "star": [(0, leaf) for leaf in range(1, 7)],
 }
 
 
@@ -60,18 +63,16 @@ def make_motif_graphs(
 ) -> LabelledGraphs:
     """Draw connected graphs that all have as many nodes, edges and nodes of each of three kinds.
 
-    One of class 1 grows as a tree from the motif. Random edges then fill up both classes.
+    One of class 1 grows as a tree from the motif, and one of class 0 nowhere holds it. Random
+    edges fill up both.
     """
     random, shape = np.random.default_rng(seed), MOTIFS[motif]
-    size = 1 + max(map(max, shape))
+    n_edges = n_nodes - 1 - max(map(max, shape)) + len(shape) + n_extra
     rows = []
     for graph in range(n_graphs):
-        edges = dict.fromkeys((frozenset(pair) for pair in shape * (graph % 2)), True)
-        for node in range(size if graph % 2 else 1, n_nodes):
-            edges[frozenset((node, int(random.random() * node)))] = False
-        while len(edges) < n_nodes - size + len(shape) + n_extra:
-            if len(pair := frozenset(random.integers(n_nodes, size=2).tolist())) == 2:
-                edges.setdefault(pair, False)
+        edges = _grow(shape * (graph % 2), n_nodes, n_edges, random)
+        while not graph % 2 and _holds(edges, shape, n_nodes, []):
+            edges = _grow([], n_nodes, n_edges, random)
         names = (graph * n_nodes + random.permutation(n_nodes)).tolist()
         rows += [(graph, *(names[end] for end in pair), is_in) for pair, is_in in edges.items()]
     graphs, src, dst, planted = np.array(rows).T
@@ -81,4 +82,26 @@ def make_motif_graphs(
         pa.table({"graph": ids // n_nodes, "id": ids, "kind": ids % n_nodes % 3}),
         {one: one % 2 for one in range(n_graphs)},
         planted > 0,
+    )
+
+
+def _grow(shape: Shape, n_nodes: int, n_edges: int, random: np.random.Generator) -> Edges:
+    edges = dict.fromkeys(map(frozenset, shape), True)
+    for node in range(1 + max(map(max, shape), default=0), n_nodes):
+        edges[frozenset((node, int(random.random() * node)))] = False
+    while len(edges) < n_edges:
+        if len(pair := frozenset(random.integers(n_nodes, size=2).tolist())) == 2:
+            edges.setdefault(pair, False)
+    return edges
+
+
+def _holds(edges: Edges, shape: Shape, n_nodes: int, placed: list[int]) -> bool:
+    """Say whether the motif's first nodes, as placed, can be completed in a graph."""
+    if len(placed) > max(map(max, shape)):
+        return True
+    needed = [placed[min(pair)] for pair in shape if max(pair) == len(placed)]
+    return any(
+        _holds(edges, shape, n_nodes, [*placed, node])
+        for node in range(n_nodes)
+        if node not in placed and all(frozenset((node, one)) in edges for one in needed)
     )

@@ -14,6 +14,7 @@ from pyspark import TaskContext
 from pyspark.errors import PythonException
 from pyspark.resource import ResourceProfile, ResourceProfileBuilder, TaskResourceRequests
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from latentspark.engine.blocks import Block, write_blocks
 from latentspark.engine.locations import spark_path
@@ -75,7 +76,7 @@ class SparkEngine(Engine):
 
     def small_table(self, table: pa.Table) -> DataFrame:
         """Hand a table that the driver holds to Spark, to be written as one file."""
-        return self.spark.createDataFrame(table).coalesce(1)
+        return self.spark.createDataFrame(table, from_arrow_schema(table.schema)).coalesce(1)
 
     def read_files(self, files: Sequence[str]) -> DataFrame:
         """Read Parquet work files. The DataFrame lasts only as long as the workspace."""

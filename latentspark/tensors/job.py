@@ -27,7 +27,7 @@ from latentspark.tensors.options import TensorOptions
 from latentspark.tensors.page import render_page
 from latentspark.tensors.pipeline import analyze
 from latentspark.tensors.tables import small_tables
-from latentspark.units import counted, listed
+from latentspark.units import listed
 
 
 @takes_options(TensorOptions)
@@ -115,7 +115,7 @@ def _read_labels(
             "name the edges' column of graphs with --graph."
         )
     if unknown:
-        note = f"Left out {counted(len(unknown), 'label')} of graphs that the input lacks: {listed(unknown)}."
+        note = f"Left out labels of graphs that the input lacks ({len(unknown):,}): {listed(unknown)}."
         note += " A graph with no edges can be listed in --nodes." * (not isinstance(data, Matrix))
         dropped = Counter(data.rows_dropped) + Counter({"label of no graph": len(unknown)})
         data = replace(data, notes=(*data.notes, note), rows_dropped=dict(dropped))

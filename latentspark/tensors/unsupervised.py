@@ -118,7 +118,7 @@ def _tucker(cores: np.ndarray, rank: int, seed: int) -> list[np.ndarray]:
 def _directions(
     cores: np.ndarray, factors: list[np.ndarray], method: str, rank: int
 ) -> tuple[np.ndarray, float]:
-    """Return what turns a core on these factors into coordinates, and the squares that they keep."""
+    """Return what turns a core on these factors into coordinates, and the squares kept."""
     from tensorly.tenalg import multi_mode_dot
 
     small = multi_mode_dot(cores, factors, range(1, cores.ndim), transpose=True)
