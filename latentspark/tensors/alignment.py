@@ -2,7 +2,7 @@
 
 A graph is X[i, j, kind of i, kind of j, layer]. Its own factor C, of (n_nodes, rank), serves both
 node modes, and takes steps towards the maximum of <V, core> + <S, C> over orthonormal C. The target
-V is learned. So is the anchor S, a linear map of what describes each node, which also is the start.
+V is learned. So is the anchor S, a small network of what describes each node, and the start.
 Nothing here sees a node's number.
 """
 
@@ -103,8 +103,14 @@ def align(weights: Mapping[str, Tensor], graphs: Graphs) -> Tensor:
     kinds = weights["kinds"].index_select(0, graphs.kinds % len(weights["kinds"])) * is_node
     mixes = edge_mixes(weights, graphs)
     around = _spread(graphs, mixes, kinds).flatten(1)
-    facts = torch.cat([graphs.descriptors - weights["usual"], kinds, around.asinh()], 1)
-    anchor = torch.addmm(weights["anchor_bias"], facts, weights["anchor"]) * is_node
+    facts = torch.cat(
+        [(graphs.descriptors - weights["usual"]) / weights["spread"], kinds, around.asinh()], 1
+    )
+    bends = torch.addmm(weights["bend_bias"], facts, weights["bend"]).relu()
+    anchor = (
+        torch.addmm(weights["anchor_bias"], torch.cat([facts, bends], 1), weights["anchor"])
+        * is_node
+    )
     factors, scale = _polar(graphs, anchor), weights["target"].shape[0] ** -0.5
     for _ in range(_N_SWEEPS):
         rows = (kinds[:, :, None] * factors[:, None]).flatten(1)

@@ -14,9 +14,10 @@ from latentspark.tensors.targets import Targets
 
 _MOST_KINDS, _MOST_LAYERS = 8, 3  # factors of those modes
 _WIDTH = 64
+_N_BENDS = 24
 _RATE = 0.005
 _DROPOUT = 0.3
-_EPOCHS = 25
+_EPOCHS, _FEWEST_STEPS = 15, 600
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class DeepPlan:
     ----------
     kind_counts, layer_counts
         How common each kind of node (the last is none) and each layer is.
-    usual : (n_descriptors,)
+    usual, spread : (n_descriptors,)
     unit, size
         The usual magnitude of a weight, and the usual number of nodes and edges in a graph.
     """
@@ -70,6 +71,7 @@ class DeepPlan:
     kind_counts: np.ndarray
     layer_counts: np.ndarray
     usual: np.ndarray
+    spread: np.ndarray
     unit: float
     size: float
     directed: bool
@@ -83,7 +85,7 @@ class DeepPlan:
     @property
     def n_steps(self) -> int:
         most = np.clip(30_000_000 / (self.size * self.batch_size), 300, 2000)
-        return int(np.clip(_EPOCHS * len(self.targets.rows) / self.batch_size, 300, most))
+        return int(np.clip(_EPOCHS * len(self.targets.rows) / self.batch_size, _FEWEST_STEPS, most))
 
     def __call__(
         self, folds: Sequence[int], device: str
@@ -97,14 +99,18 @@ class DeepPlan:
         if self.directed:  # an edge is one layer from its source, and another from its target
             layers = np.array([np.kron(way, layers[0]) for way in np.eye(2)])
         width, n_mixed = kinds.shape[1] * self.rank, layers.shape[2]
-        anchor = random.normal(
-            0, 0.4, (len(DESCRIPTORS) + kinds.shape[1] * (1 + n_mixed), self.rank)
-        )
+        n_facts = len(DESCRIPTORS) + kinds.shape[1] * (1 + n_mixed)
+        anchor = random.normal(0, 0.2, (n_facts + _N_BENDS, self.rank))
+        # Kinds start with little say, or a network would learn the graphs by heart from them.
+        say = np.where(np.arange(n_facts) < len(DESCRIPTORS), 1, 0.1)[:, None]
+        anchor[:n_facts] *= say
         anchor[:, 0] *= 0.1  # the first factor starts out flat, and so counts kinds and their edges
         return {
             "kinds": kinds,
             "layers": layers,
             "anchor": anchor,
+            "bend": random.normal(0, 0.5, (n_facts, _N_BENDS)) * say,
+            "bend_bias": random.normal(-0.5, 0.5, _N_BENDS),
             "anchor_bias": np.eye(self.rank)[0],
             "target": random.normal(0, 1, (n_mixed * width, width)),
         }
@@ -126,15 +132,17 @@ class DeepPlan:
         weights = {name: learned(array) for name, array in start.items()}
         layers = [tuple(map(learned, layer)) for layer in random_layers(sizes, random)]
         trained = [*weights.values(), *(part for layer in layers for part in layer)]
-        optimizer = torch.optim.AdamW(trained, _RATE, weight_decay=0.05, fused=True)
+        optimizer = torch.optim.AdamW(trained, _RATE, weight_decay=1.0, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(
             optimizer, _RATE, self.n_steps, pct_start=0.1, cycle_momentum=False
         )
-        usual, truth = learned(self.usual).detach(), learned(targets.truth).detach()
+        usual, spread, truth = (
+            learned(one).detach() for one in (self.usual, self.spread, targets.truth)
+        )
 
         def current() -> dict[str, torch.Tensor]:
             layers = weights["layers"] if self.directed else weights["layers"][[0, 0]]
-            return weights | {"usual": usual, "layers": layers / self.unit}
+            return weights | {"usual": usual, "spread": spread, "layers": layers / self.unit}
 
         training, n_read = targets.training(fold), self.n_steps * self.batch_size
         turns = np.concatenate(

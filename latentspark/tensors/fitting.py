@@ -134,7 +134,7 @@ def fit_deep_tensor(
     engine: Engine, graphs: Collection, targets: Targets, rank: int, options: TensorOptions
 ) -> Fitted:
     """Fit graphs whose nodes have been described."""
-    kinds, layers, descriptors, magnitude = graphs.sum(
+    kinds, layers, sums, squares, magnitude = graphs.sum(
         engine, partial(_totals, len(graphs.kinds) + 1, graphs.n_layers)
     )
     plan = DeepPlan(
@@ -142,7 +142,8 @@ def fit_deep_tensor(
         targets,
         kinds,
         layers,
-        descriptors / kinds.sum(),
+        usual := sums / kinds.sum(),
+        np.sqrt(np.maximum(squares / kinds.sum() - usual**2, 0) + 0.01),
         magnitude / graphs.n_stored or 1.0,
         1 + (kinds.sum() + graphs.n_stored) / len(graphs.samples),
         graphs.directed,
@@ -171,5 +172,6 @@ def _totals(n_kinds: int, n_layers: int, block: Arrays) -> tuple[Any, ...]:
         np.bincount(block["kinds"] % n_kinds, minlength=n_kinds),
         np.bincount(block["layer"], minlength=n_layers),
         block["descriptors"].sum(axis=0, dtype=np.float64),
+        np.square(block["descriptors"]).sum(axis=0, dtype=np.float64),
         np.abs(block["weight"]).sum(dtype=np.float64),
     )

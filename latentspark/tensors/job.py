@@ -115,7 +115,9 @@ def _read_labels(
             "name the edges' column of graphs with --graph."
         )
     if unknown:
-        note = f"Left out labels of graphs that the input lacks ({len(unknown):,}): {listed(unknown)}."
+        note = (
+            f"Left out labels of graphs that the input lacks ({len(unknown):,}): {listed(unknown)}."
+        )
         note += " A graph with no edges can be listed in --nodes." * (not isinstance(data, Matrix))
         dropped = Counter(data.rows_dropped) + Counter({"label of no graph": len(unknown)})
         data = replace(data, notes=(*data.notes, note), rows_dropped=dict(dropped))
