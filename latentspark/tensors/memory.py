@@ -51,9 +51,10 @@ def find_tensor_factors(
         engine = Engine(work, settings.partitions, settings.device)
         read: Data
         if hasattr(data, "columns"):
-            read = _graphs(
-                engine, pa.table(data), nodes, model.directed if model else settings.directed, model
+            directed, periods = (
+                (model.directed, model.period_starts) if model else (settings.directed, None)
             )
+            read = collection_in_memory(engine, data, nodes, directed=directed, periods=periods)
         else:
             read = matrix_in_memory(engine, data, range(np.shape(data)[0]))
         texts = None
@@ -69,9 +70,15 @@ def find_tensor_factors(
     )
 
 
-def _graphs(
-    engine: Engine, edges: pa.Table, nodes: Any, directed: bool, model: Model | None
+def collection_in_memory(
+    engine: Engine,
+    edges: Any,
+    nodes: Any = None,
+    *,
+    directed: bool = False,
+    periods: Mapping[str, list[str]] | None = None,
 ) -> Data:
+    edges = _table(edges)
     modes = [name for name in edges.column_names if name not in ("graph", "src", "dst", "weight")]
     is_weighted = "weight" in edges.column_names
     weights = edges["weight"].cast(pa.float64()) if is_weighted else pa.array(np.ones(len(edges)))
@@ -86,11 +93,15 @@ def _graphs(
         engine,
         [edge_chunk(engine.work, keys.append_column("weight", weights))],
         modes,
-        None if nodes is None else _as_text(pa.table(nodes)),
+        None if nodes is None else _as_text(_table(nodes)),
         directed=directed,
         weighted=is_weighted,
-        periods=model.period_starts if model else None,
+        periods=periods,
     )
+
+
+def _table(rows: Any) -> pa.Table:
+    return rows if isinstance(rows, pa.Table) else pa.Table.from_pandas(rows, preserve_index=False)
 
 
 def _as_text(table: pa.Table) -> pa.Table:
