@@ -59,19 +59,25 @@ def make_shared_graphs(
 
 
 def make_motif_graphs(
-    n_graphs: int = 400, motif: str = "house", n_nodes: int = 24, n_extra: int = 2, *, seed: int = 0
+    n_graphs: int = 400,
+    motif: str = "house",
+    n_nodes: int = 24,
+    n_extra: int = 2,
+    *,
+    avoid: bool = True,
+    seed: int = 0,
 ) -> LabelledGraphs:
     """Draw connected graphs that all have as many nodes, edges and nodes of each of three kinds.
 
-    One of class 1 grows as a tree from the motif, and one of class 0 nowhere holds it. Random
-    edges fill up both.
+    One of class 1 grows as a tree from the motif, and random edges fill up both classes. With
+    `avoid`, one of class 0 that holds the motif by chance is drawn again.
     """
     random, shape = np.random.default_rng(seed), MOTIFS[motif]
     n_edges = n_nodes - 1 - max(map(max, shape)) + len(shape) + n_extra
     rows = []
     for graph in range(n_graphs):
         edges = _grow(shape * (graph % 2), n_nodes, n_edges, random)
-        while not graph % 2 and _holds(edges, shape, n_nodes, []):
+        while avoid and not graph % 2 and _holds(edges, shape, n_nodes, []):
             edges = _grow([], n_nodes, n_edges, random)
         names = (graph * n_nodes + random.permutation(n_nodes)).tolist()
         rows += [(graph, *(names[end] for end in pair), is_in) for pair, is_in in edges.items()]

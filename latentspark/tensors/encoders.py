@@ -64,7 +64,7 @@ class GraphEncoder:
 
     @cached_property
     def _ends(self) -> list[np.ndarray]:
-        return [np.ascontiguousarray(end[..., None], np.float32) for end in (self.left, self.right)]
+        return [np.ascontiguousarray(end, float) for end in (self.left, self.right)]
 
     @property
     def rows_at_once(self) -> int:
@@ -72,7 +72,7 @@ class GraphEncoder:
 
     def encode(self, block: Arrays, rows: np.ndarray) -> np.ndarray:
         left, right = self._ends
-        cores = project(Edges.of(block), rows, left, right, len(self._layers))[..., 0].astype(float)
+        cores = project(Edges.of(block), rows, left, right, len(self._layers))
         cores = cores if self.directed else cores + cores.mT
         features = cores.transpose(0, 2, 3, 1) @ self._layers
         return features.reshape(len(rows), np.prod(features.shape[1:]))
@@ -81,7 +81,7 @@ class GraphEncoder:
         rank = self.left.shape[1]
         slopes = (slopes.reshape(len(rows), rank, rank, -1) @ self._layers.T).transpose(0, 3, 1, 2)
         slopes = np.ascontiguousarray(slopes if self.directed else slopes + slopes.mT)
-        left, right = (np.ascontiguousarray(end, float) for end in (self.left, self.right))
+        left, right = self._ends
         return contribute(Edges.of(block), rows[0], left, right, slopes)
 
 

@@ -24,7 +24,8 @@ from latentspark.tensors.targets import Targets
 MOST_FEATURES = 4096
 _FURTHER_RANK = 4
 _MOST_WHITENED = 1000  # variables
-_FOLDS_AT_ONCE = 3  # fixed, since a batch's width changes the rounding, and training magnifies that
+# Fixed, since a batch's width changes the rounding. Their tries on graphs must fit in the lanes.
+_FOLDS_AT_ONCE = 3
 _N_SAMPLED = 2000
 
 

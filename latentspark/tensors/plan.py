@@ -52,7 +52,9 @@ class Plan:
 
     @property
     def batch_size(self) -> int:
-        most = int(np.clip(400_000 / self.source.values_per_sample, 32, 160))
+        most = int(
+            np.clip(400_000 / self.source.values_per_sample, 32, 160 if self.is_whitened else 64)
+        )
         return min(most, 2 * len(self.targets.rows))
 
     @property
@@ -63,7 +65,8 @@ class Plan:
     @property
     def n_steps(self) -> int:
         """Such a pattern shows after a long plateau, which many steps cross and restarts do not."""
-        wanted = np.clip(6 * len(self.targets.rows), 400, 12_000 if self.is_whitened else 2000)
+        count = len(self.targets.rows)
+        wanted = np.clip(6 * count, 400, 12_000) if self.is_whitened else np.clip(count, 300, 2000)
         return int(min(wanted, max(200, _BUDGET / self.batch_size / self.source.values_per_sample)))
 
     def __call__(self, folds: Sequence[int], device: str) -> list[Fit]:

@@ -1,8 +1,4 @@
-"""Products of sparse graphs with factor matrices, straight from their edges.
-
-Factors are (n_nodes, rank, n_models): several models are projected at once, side by side in the
-processor's vector registers. A core is (n_layers, rank, rank, n_models).
-"""
+"""Products of sparse graphs with factor matrices, straight from their edges."""
 
 from typing import NamedTuple
 
@@ -33,21 +29,10 @@ def _add(total: np.ndarray, vector: np.ndarray, times: float) -> None:
 
 
 @inner_kernel
-def _add_product(total: np.ndarray, one: np.ndarray, other: np.ndarray) -> None:
-    for index in range(len(total)):
-        total[index] += one[index] * other[index]
-
-
-@inner_kernel
-def _sum_fiber(edges: Edges, start: int, stop: int, right: np.ndarray, total: np.ndarray) -> int:
-    """Sum the rows of the targets of one node in one layer; return where its edges end."""
-    for index in range(len(total)):
-        total[index] = 0
-    end = start
-    while (
-        end < stop and edges.src[end] == edges.src[start] and edges.layer[end] == edges.layer[start]
-    ):
-        _add(total, right[edges.dst[end]], edges.weight[end])
+def fiber_end(edges: Edges, start: int, stop: int) -> int:
+    """Return where the edges from one node in one layer end."""
+    end, node, layer = start + 1, edges.src[start], edges.layer[start]
+    while end < stop and edges.src[end] == node and edges.layer[end] == layer:
         end += 1
     return end
 
@@ -56,60 +41,28 @@ def _sum_fiber(edges: Edges, start: int, stop: int, right: np.ndarray, total: np
 def project(
     edges: Edges, graphs: np.ndarray, left: np.ndarray, right: np.ndarray, n_layers: int
 ) -> np.ndarray:
-    """Return the cores L' X R of some graphs."""
-    _, rank, n_models = left.shape
-    cores = np.zeros((len(graphs), n_layers, rank, rank, n_models), np.float32)
-    fiber, rows = np.empty((rank, n_models), np.float32), right.reshape(len(right), -1)
-    flat, lines = fiber.reshape(-1), cores.reshape(len(graphs), n_layers, rank, rank * n_models)
+    """Return the (n_graphs, n_layers, rank, rank) cores L' X R of some graphs."""
+    rank = left.shape[1]
+    cores, fiber = np.zeros((len(graphs), n_layers, rank, rank)), np.empty(rank)
     for place, graph in enumerate(graphs):
         start, stop = edges.indptr[graph], edges.indptr[graph + 1]
         while start < stop:
-            node, layer = edges.src[start], edges.layer[start]
-            start = _sum_fiber(edges, start, stop, rows, flat)
-            for a in range(rank):
-                if n_models == 1:
-                    _add(lines[place, layer, a], flat, left[node, a, 0])
-                    continue
-                for b in range(rank):
-                    _add_product(cores[place, layer, a, b], left[node, a], fiber[b])
-    return cores
-
-
-@kernel
-def project_back(
-    edges: Edges,
-    graphs: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
-    slopes: np.ndarray,
-    totals: np.ndarray,
-) -> None:
-    """Add to the two `totals` the gradients in L and R, given those in the graphs' cores."""
-    _, rank, n_models = left.shape
-    fiber, back = np.empty((rank, n_models), np.float32), np.empty((rank, n_models), np.float32)
-    rows, targets = right.reshape(len(right), -1), totals[1].reshape(len(right), -1)
-    flat_fiber, flat_back = fiber.reshape(-1), back.reshape(-1)
-    for place, graph in enumerate(graphs):
-        start, stop = edges.indptr[graph], edges.indptr[graph + 1]
-        while start < stop:
-            node, layer = edges.src[start], edges.layer[start]
-            end = _sum_fiber(edges, start, stop, rows, flat_fiber)
-            for index in range(len(flat_back)):
-                flat_back[index] = 0
-            for a in range(rank):
-                for b in range(rank):
-                    _add_product(totals[0, node, a], slopes[place, layer, a, b], fiber[b])
-                    _add_product(back[b], slopes[place, layer, a, b], left[node, a])
+            end = fiber_end(edges, start, stop)
+            for b in range(rank):
+                fiber[b] = 0
             for edge in range(start, end):
-                _add(targets[edges.dst[edge]], flat_back, edges.weight[edge])
+                _add(fiber, right[edges.dst[edge]], edges.weight[edge])
+            for a in range(rank):
+                _add(cores[place, edges.layer[start], a], fiber, left[edges.src[start], a])
             start = end
+    return cores
 
 
 @kernel
 def contribute(
     edges: Edges, first: int, left: np.ndarray, right: np.ndarray, slopes: np.ndarray
 ) -> np.ndarray:
-    """Return each edge's part of <slopes, core>, for one model and the graphs from `first` on."""
+    """Return each edge's part of <slopes, core>, for the graphs from `first` on."""
     start = edges.indptr[first]
     parts = np.zeros(edges.indptr[first + len(slopes)] - start)
     for place in range(len(slopes)):

@@ -12,7 +12,7 @@ import numpy as np
 
 from latentspark.engine.matrix import dense
 from latentspark.engine.partitioned import Reader
-from latentspark.tensors.projection import Edges, project, project_back
+from latentspark.tensors.projection import Edges
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -101,6 +101,8 @@ class GraphSource:
         """Return (n_models, len(chosen), n_features). The edges are always walked on the CPU."""
         import torch
 
+        from latentspark.tensors.differentiable import Projection
+
         left, right, *further = factors if self.directed else [factors[0], *factors]
         layers = left.new_ones(len(left), 1, 1)
         for factor in further:
@@ -109,28 +111,10 @@ class GraphSource:
             (Edges.of(block), rows, places) for block, rows, places in self.reader.find(chosen)
         ]
 
-        class Projection(torch.autograd.Function):
-            @staticmethod
-            def forward(context: Any, *ends: "Tensor") -> "Tensor":
-                context.ends = [
-                    end.detach().permute(1, 2, 0).contiguous().cpu().numpy() for end in ends
-                ]
-                first, second = context.ends
-                rank, n_models = first.shape[1:]
-                cores = np.empty((len(chosen), layers.shape[1], rank, rank, n_models), np.float32)
-                for edges, rows, places in pieces:
-                    cores[places] = project(edges, rows, first, second, cores.shape[1])
-                return torch.as_tensor(cores, device=left.device)
-
-            @staticmethod
-            def backward(context: Any, *gradients: "Tensor") -> tuple["Tensor", ...]:
-                first, second = context.ends
-                totals = np.zeros((2, *first.shape), np.float32)
-                slopes = gradients[0].contiguous().cpu().numpy()
-                for edges, rows, places in pieces:
-                    project_back(edges, rows, first, second, slopes[places], totals)
-                return torch.as_tensor(totals, device=left.device).permute(0, 3, 1, 2).unbind()
-
-        cores = Projection.apply(left, right)
+        cores = Projection.apply(
+            torch.stack([left, right]).permute(0, 2, 3, 1), pieces, layers.shape[1]
+        )
         cores = cores if self.directed else cores + cores.transpose(2, 3)
+        if not further:
+            return cores.flatten(1, 3).permute(2, 0, 1).contiguous()
         return torch.einsum("nlabm,mlr->mnabr", cores, layers).flatten(2)

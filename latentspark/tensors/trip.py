@@ -165,10 +165,7 @@ def _descend(batch: _Batch) -> tuple[Tensor, list[Tensor]]:
     weights = [part.requires_grad_() for layer in batch.layers for part in layer]
     factors = [factor.requires_grad_() for factor in batch.factors]
     optimizer = torch.optim.Adam([*weights, *factors], _RATE, fused=True)
-    # A loading is about 1 / sqrt(size), and a good start should not be shaken out of its place.
-    gains = [
-        (0.1 + 0.9 * batch.is_random) * min(1, 10 / factor.shape[1] ** 0.5) for factor in factors
-    ]
+    sizes = [min(1, 10 / factor.shape[1] ** 0.5) for factor in factors]  # of a loading, times 10
     checks = set(np.linspace(0, 1, _N_CHECKS + 1)[1:] ** 2 * plan.n_steps // 1)
     least, best = batch.state()
     best = [part.detach().clone() for part in best]
@@ -183,8 +180,10 @@ def _descend(batch: _Batch) -> tuple[Tensor, list[Tensor]]:
                 inner = factor.mT @ factor.grad
                 factor.grad.baddbmm_(factor, inner + inner.mT, alpha=-0.5)
             optimizer.step()
-            for factor, old, gain in zip(factors, before, gains, strict=True):
-                factor.copy_(orthonormal(old.lerp_(factor, gain)))
+            # A good start waits until the network can read it, and then moves gently.
+            gain = batch.is_random.clamp(min=0.1 * (step > plan.n_steps / 4))
+            for factor, old, size in zip(factors, before, sizes, strict=True):
+                factor.copy_(orthonormal(old.lerp_(factor, gain * size)))
             if step in checks:
                 loss, state = batch.state()
                 for kept, part in zip(best, state, strict=True):

@@ -20,7 +20,7 @@ from latentspark.tensors.memory import collection_in_memory
 from latentspark.tensors.model import Model
 from latentspark.tensors.sources import GraphSource
 
-SHARED = make_shared_graphs(120, 64, 300)
+SHARED = make_shared_graphs(120, 64, 600)
 
 
 def edges_of(tensor):
