@@ -9,6 +9,11 @@ __all__, __getattr__ = exports(
     {
         "InputError": "errors",
         "Result": "io.result",
+        "node_features": "features.job",
+        "sample_walks": "walks.job",
+        "embed_nodes": "embeddings.job",
+        "classify_nodes": "classify.job",
+        "predict_links": "links.job",
         "learn_motifs": "motifs.job",
         "load": "io.result",
         "scan_transfers": "scan.job",

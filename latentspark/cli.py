@@ -9,10 +9,15 @@ from importlib import import_module
 from typing import NoReturn
 
 from latentspark import __version__
+from latentspark.classify.options import ClassifyOptions
+from latentspark.embeddings.options import EmbedOptions
 from latentspark.errors import InputError
+from latentspark.features.options import FeatureOptions
+from latentspark.links.options import LinkOptions
 from latentspark.motifs.options import MotifOptions
 from latentspark.options import RunOptions, flag, settings, several, switch
 from latentspark.scan.options import ScanOptions
+from latentspark.walks.options import WalkOptions
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,41 @@ COMMANDS = {
         "latentspark.motifs.job:learn_motifs",
         "latentspark.motifs.summary:print_summary",
         input="the edges, in any of the formats of a ledger",
+    ),
+    "features": Command(
+        "Describe each node by its place in the graph; project typed graphs.",
+        FeatureOptions,
+        "latentspark.features.job:node_features",
+        "latentspark.features.summary:print_summary",
+        input="the edges",
+    ),
+    "walks": Command(
+        "Sample random walks: weighted, biased, in time order or along a meta-path.",
+        WalkOptions,
+        "latentspark.walks.job:sample_walks",
+        "latentspark.walks.summary:print_summary",
+        input="the edges",
+    ),
+    "embed": Command(
+        "Give each node a vector, by FastRP, DeepWalk or node2vec.",
+        EmbedOptions,
+        "latentspark.embeddings.job:embed_nodes",
+        "latentspark.embeddings.summary:print_summary",
+        input="the edges",
+    ),
+    "classify": Command(
+        "Predict the labels of nodes with a graph neural network.",
+        ClassifyOptions,
+        "latentspark.classify.job:classify_nodes",
+        "latentspark.classify.summary:print_summary",
+        input="the edges",
+    ),
+    "links": Command(
+        "Score or recommend links that the graph lacks.",
+        LinkOptions,
+        "latentspark.links.job:predict_links",
+        "latentspark.links.summary:print_summary",
+        input="the edges",
     ),
 }
 
