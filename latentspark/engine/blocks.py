@@ -1,7 +1,7 @@
 """Blocks: edges that have crossed from Spark's rows into arrays, once."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -28,6 +28,8 @@ class Block:
         Ids that cut the block's edge ends into equal shares.
     extremes
         The least and greatest value of each column other than `src` and `dst`.
+    idle
+        Counts, by reason, of the rows that gave the block their ids but no edge.
     """
 
     file: str
@@ -35,10 +37,14 @@ class Block:
     n_ids: int
     quantile_ids: list[str]
     extremes: dict[str, tuple[float, float]]
+    idle: dict[str, int] = field(default_factory=dict)
 
 
 def write_blocks(work: Workspace, batches: Iterable[pa.RecordBatch]) -> Iterator[Block]:
-    """Save batches of text `src` and `dst`, and any numeric columns, as blocks."""
+    """Save batches of text `src` and `dst`, and any numeric columns, as blocks.
+
+    A text column `idle` may give the reason why a row names nodes, but is no edge.
+    """
     waiting: list[pa.RecordBatch] = []
     n_rows = 0
     for batch in batches:
@@ -63,18 +69,35 @@ def blocks_in_memory(work: Workspace, src: Column, dst: Column, **values: Column
     return list(write_blocks(work, edges.to_batches(max_chunksize=100_000)))
 
 
+def id_blocks(work: Workspace, ids: pa.Array) -> list[Block]:
+    """Save ids as blocks with no edges, which make them nodes of a graph."""
+    rows = pa.table({"src": ids, "dst": ids, "idle": pa.repeat("", len(ids))})
+    return list(write_blocks(work, rows.to_batches(max_chunksize=100_000)))
+
+
 def _write_block(work: Workspace, edges: pa.Table) -> Block:
     ids, codes = rank_ids([*edges["src"].chunks, *edges["dst"].chunks])
-    values = {name: edges[name].to_numpy() for name in edges.drop(["src", "dst"]).column_names}
     ends = {"src": codes[: len(edges)], "dst": codes[len(edges) :]}
+    edges, idle = edges.drop(["src", "dst"]), {}
+    if "idle" in edges.column_names:
+        counts = edges["idle"].drop_null().value_counts().to_pylist()
+        idle = {entry["values"]: entry["counts"] for entry in counts}
+        is_edge = edges["idle"].is_null().to_numpy()
+        ends = {end: numbers[is_edge] for end, numbers in ends.items()}
+        edges = edges.filter(is_edge).drop("idle")
+    values = {name: edges[name].to_numpy() for name in edges.column_names}
     shares = np.linspace(0, len(codes), ID_SAMPLES + 2)[1:-1]
     quantiles = np.searchsorted(np.cumsum(np.bincount(codes)), shares)
     return Block(
         file=work.save({**pack_ids(ids), **ends, **values}),
-        n_edges=len(edges),
+        n_edges=len(ends["src"]),
         n_ids=len(ids),
         quantile_ids=ids.take(quantiles).to_pylist(),
-        extremes={name: (array.min().item(), array.max().item()) for name, array in values.items()},
+        extremes={
+            name: (array.min().item(), array.max().item()) if len(array) else (0, 0)
+            for name, array in values.items()
+        },
+        idle=idle,
     )
 
 

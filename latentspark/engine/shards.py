@@ -55,7 +55,7 @@ class ShardedGraph:
 def shard_graph(
     engine: Engine, blocks: Sequence[Block], reduce: Callable[[HalfEdges], tuple[Arrays, Summary]]
 ) -> tuple[ShardedGraph, list[Summary]]:
-    """Build a graph's shards from its blocks.
+    """Build a graph's shards from its blocks, at least one of which has an edge.
 
     `reduce` turns a shard's edges into the arrays to keep and a small summary to return.
     """
@@ -67,15 +67,20 @@ def shard_graph(
     if bounds[-1] > MOST_NODES:
         raise InputError(f"The input has {bounds[-1]:,} ids, and the limit is {MOST_NODES:,}.")
     ranges = [range(start, stop) for start, stop in pairwise(bounds)]
-    routed = engine.map(partial(_route, work, id_files, ranges), list(enumerate(blocks)))
-    build = partial(_build, work, routed, list(blocks[0].extremes), reduce)
+    with_edges = [(index, block) for index, block in enumerate(blocks) if block.n_edges]
+    routed = engine.map(partial(_route, work, id_files, ranges), with_edges)
+    build = partial(_build, work, routed, list(with_edges[0][1].extremes), reduce)
     files, summaries = zip(*engine.map(build, list(enumerate(ranges))), strict=True)
     return ShardedGraph(work, ranges, id_files, list(files)), list(summaries)
 
 
 def _id_cuts(blocks: Sequence[Block], n_shards: int) -> list[str]:
     """Choose the ids at which shards begin, so that they get equal shares of the edge ends."""
-    samples = sorted((name, block.n_edges) for block in blocks for name in block.quantile_ids)
+    samples = sorted(
+        (name, max(block.n_edges, block.n_ids // 2))
+        for block in blocks
+        for name in block.quantile_ids
+    )
     weight = np.cumsum([n_edges for _, n_edges in samples])
     places = np.searchsorted(weight, weight[-1] * np.arange(1, n_shards) / n_shards)
     return sorted({samples[place][0] for place in places} - {samples[0][0]})

@@ -1,6 +1,6 @@
 """A graph as sorted neighbor lists, in which every pair of nodes is listed from both ends."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -34,6 +34,30 @@ class Adjacency(NamedTuple):
     cumulative: np.ndarray = np.empty(0)
 
 
+class Lists(NamedTuple):
+    """The nodes that each node leads to, along edges of some one type and direction.
+
+    Attributes
+    ----------
+    indptr, neighbors
+        As in an Adjacency. But if there are times, a list is in their order, and has a slot for
+        each time of a pair.
+    weights, cumulative : (n_slots,) float64
+        The weights, and their running sums within each list. Empty if the graph has none.
+    times : (n_slots,) float64
+        Empty if the graph has none.
+    """
+
+    indptr: np.ndarray
+    neighbors: np.ndarray
+    weights: np.ndarray = np.empty(0)
+    cumulative: np.ndarray = np.empty(0)
+    times: np.ndarray = np.empty(0)
+
+
+Neighbors: TypeAlias = Adjacency | Lists
+
+
 class HalfEdges(NamedTuple):
     """Every edge that touches a range of nodes, as seen from that node.
 
@@ -45,6 +69,15 @@ class HalfEdges(NamedTuple):
     neighbor: np.ndarray
     outward: np.ndarray
     values: dict[str, np.ndarray]
+
+    def take(self, chosen: np.ndarray) -> "HalfEdges":
+        values = {name: array[chosen] for name, array in self.values.items()}
+        ends = self.node[chosen], self.neighbor[chosen]
+        return HalfEdges(self.nodes, *ends, self.outward[chosen], values)
+
+    def bounds(self, starts: np.ndarray) -> np.ndarray:
+        """Return the boundaries of the nodes' lists, if only the edges at `starts` are listed."""
+        return offsets(np.bincount(self.node[starts] - self.nodes.start, minlength=len(self.nodes)))
 
 
 def offsets(counts: np.ndarray) -> np.ndarray:
@@ -84,7 +117,7 @@ def merge_pairs(edges: HalfEdges) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     starts = run_starts(edges.node, edges.neighbor)
     directions = np.where(edges.outward, np.uint8(OUTWARD), np.uint8(INWARD))
     return starts, {
-        "indptr": np.append(run_starts(edges.node[starts]), len(starts)),
+        "indptr": edges.bounds(starts),
         "neighbors": edges.neighbor[starts],
         "arcs": np.bitwise_or.reduceat(directions, starts),
     }
@@ -121,18 +154,18 @@ def running_sums(indptr: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 @inner_kernel
-def degree(graph: Adjacency, node: int) -> int:
+def degree(graph: Neighbors, node: int) -> int:
     return graph.indptr[node + 1] - graph.indptr[node]
 
 
 @inner_kernel
-def sampling_step(graph: Adjacency, node: int, most: int) -> int:
+def sampling_step(graph: Neighbors, node: int, most: int) -> int:
     """Return the step at which to read a node's list, so as to read at most `most` of it."""
     return max((degree(graph, node) + most - 1) // most, 1)
 
 
 @inner_kernel
-def find_slot(graph: Adjacency, node: int, neighbor: int) -> int:
+def find_slot(graph: Neighbors, node: int, neighbor: int) -> int:
     """Return the slot of `neighbor` in the list of `node`, or -1."""
     low = graph.indptr[node]
     size = graph.indptr[node + 1] - low
@@ -144,7 +177,7 @@ def find_slot(graph: Adjacency, node: int, neighbor: int) -> int:
 
 
 @inner_kernel
-def pair_slot(graph: Adjacency, one: int, other: int) -> int:
+def pair_slot(graph: Neighbors, one: int, other: int) -> int:
     """Return either slot of a pair, or -1, without searching a hub's list."""
     if degree(graph, one) > degree(graph, other):
         return find_slot(graph, other, one)
@@ -152,7 +185,7 @@ def pair_slot(graph: Adjacency, one: int, other: int) -> int:
 
 
 @kernel
-def are_adjacent(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
+def are_adjacent(graph: Neighbors, pairs: np.ndarray) -> np.ndarray:
     """Say whether each of (n, 2) pairs has an edge in either direction."""
     return np.array([pair_slot(graph, pair[0], pair[1]) >= 0 for pair in pairs], np.bool_)
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentspark.graph.adjacency import Adjacency, degree, is_alive
+from latentspark.graph.adjacency import Adjacency, Neighbors, degree, is_alive
 from latentspark.graph.draws import below, uniform
 from latentspark.graph.kernels import inner_kernel, kernel
 
@@ -49,10 +49,16 @@ def start_walks(*columns: np.ndarray, k: int) -> Walks:
 @inner_kernel
 def draw_slot(graph: Adjacency, node: int, seed: int, walker: int, counter: int) -> int:
     """Draw one of a node's pairs, in proportion to its weight."""
+    return slot_at(graph, node, uniform(seed, walker, counter))
+
+
+@inner_kernel
+def slot_at(graph: Neighbors, node: int, fraction: float) -> int:
+    """Return the slot that lies this far through a node's weights."""
     low, size = graph.indptr[node], degree(graph, node)
     if len(graph.cumulative) == 0:
-        return low + below(size, seed, walker, counter)
-    target = uniform(seed, walker, counter) * graph.cumulative[low + size - 1]
+        return low + int(fraction * size)
+    target = fraction * graph.cumulative[low + size - 1]
     while size > 1:
         half = size >> 1
         low += half * (graph.cumulative[low + half - 1] <= target)

@@ -10,6 +10,7 @@ from latentspark.engine.spark import SparkEngine
 from latentspark.io.rows import (
     BAD_WEIGHT,
     NEGATIVE_WEIGHT,
+    NO_NODE,
     Rows,
     asked_names,
     find_columns,
@@ -55,11 +56,13 @@ def _has_numbered_nodes(table: Table) -> bool:
 
 def _edges_of(table: Table, options: EdgeOptions) -> Rows:
     positions = {"src": "1", "dst": "2"} if options.no_header else {}
-    if positions and not (options.src or options.dst) and table.names[2:] and table.sample(2):
+    is_taken = "3" in (getattr(options, role, None) for role in ("type", "time"))
+    is_plain = not (options.src or options.dst or is_taken)
+    if positions and is_plain and table.names[2:] and table.sample(2):
         positions["weight"] = "3"
     roles = ROLES[:2] if options.weight == NO_WEIGHT else ROLES
     columns = find_columns(table, options, roles, positions, n_required=2)
-    values, skip = {}, skip_reason("no node", "self-loop")
+    values, skip = {}, skip_reason(NO_NODE, "self-loop")
     with reading(table.source):
         if options.no_header:
             skip = skip.when((sql.col("src") == "src") & (sql.col("dst") == "dst"), "header")

@@ -18,6 +18,7 @@ from latentspark.options import PairOptions
 # The reasons that stop a run. The second word of each is the role of the column at fault.
 BROKEN_LINE, BAD_TIME, BAD_AMOUNT = "unreadable line", "unreadable time", "unreadable amount"
 BAD_WEIGHT, NEGATIVE_WEIGHT = "unreadable weight", "negative weight"
+NO_NODE = "no node"
 _REMEDIES = {
     BROKEN_LINE: "Mend it",
     BAD_TIME: "Mend it, give --time-format or --time-unit",
@@ -80,22 +81,27 @@ class Rows:
         return others
 
     def to_blocks(
-        self, engine: SparkEngine, *, drop_bad_rows: bool
+        self, engine: SparkEngine, *, drop_bad_rows: bool, keep_nodes: bool = False
     ) -> tuple[list[Block], Counter[str]]:
-        """Check every row; return blocks with the numeric roles, and the rows left out."""
+        """Check every row; return blocks with the numeric roles, and the rows left out.
+
+        With `keep_nodes`, the blocks also list the ids in the rows that are left out.
+        """
         table = self.table
-        numbers = [role for role in ("amount", "weight") if role in self.values]
+        numbers = [role for role in ("amount", "weight", "type", "order") if role in self.values]
         times = [sql.unix_micros("time").alias("time")] if "time" in self.values else []
         edges = self.rows().select(*map(sql.col, ["src", "dst", "skip", *numbers]), *times)
         with reading(table.source):
-            blocks, dropped = engine.read_edges(edges)
+            blocks, dropped = engine.read_edges(_keeping_nodes(edges) if keep_nodes else edges)
+        for block in blocks:
+            dropped.update(block.idle)
         for reason in () if drop_bad_rows else _REMEDIES:
             if dropped[reason]:
                 raise InputError(self._complaint(reason, dropped[reason]))
         dropped += Counter({BROKEN_LINE: table.n_dropped})
         if not blocks and not dropped:
             raise empty(table.source)
-        if not blocks:
+        if not any(block.n_edges for block in blocks):
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in dropped.most_common())
             raise InputError(
                 f"{table.source} has no {self.noun}s to work on (left out: {reasons}). Check that "
@@ -118,6 +124,22 @@ class Rows:
             f"Cannot read {shown} {where} of {table.source}. {_REMEDIES[reason]}, or leave such "
             f"rows out with --drop-bad-rows ({count:,} in all)."
         )
+
+
+def _keeping_nodes(edges: DataFrame) -> DataFrame:
+    """Move the reason from `skip` to `idle` in the rows that are no edges, but name a node."""
+    skip, either = sql.col("skip"), sql.coalesce("src", "dst")
+    # A comment of one field has no second node either.
+    names_node = sql.when(skip == NO_NODE, ~either.rlike("^[#%] ")).otherwise(
+        ~skip.isin(BROKEN_LINE, "header", "comment")
+    )
+    return edges.withColumn("idle", sql.when(names_node, skip)).withColumns(
+        {
+            "src": either,
+            "dst": sql.coalesce("dst", "src"),
+            "skip": sql.when(sql.col("idle").isNull(), skip),
+        }
+    )
 
 
 def asked_names(options: PairOptions, roles: Sequence[str]) -> list[str]:

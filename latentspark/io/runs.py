@@ -3,7 +3,8 @@
 import inspect
 import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields
+from contextlib import ExitStack
+from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
@@ -17,7 +18,7 @@ from latentspark.engine.spark import SparkEngine, open_engine
 from latentspark.errors import InputError
 from latentspark.io.files import may_be_delta
 from latentspark.io.folder import ResultFolder
-from latentspark.io.result import FORMAT_VERSION, WRITE_STEP, Result
+from latentspark.io.result import FORMAT_VERSION, WRITE_STEP, Result, load
 from latentspark.io.tables import session_of
 from latentspark.options import RunOptions, without_secrets
 
@@ -27,7 +28,11 @@ Function = TypeVar("Function", bound=Callable[..., Result])
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a job hands back. Its tables must not depend on the workspace any more."""
+    """What a job hands back. Its tables must not depend on the workspace any more.
+
+    A large table is better given in `files`, as Parquet work files that have one schema. These go
+    into the result's folder as they are, if they can.
+    """
 
     tables: dict[str, DataFrame]
     report: str
@@ -36,6 +41,7 @@ class Outcome:
     rows_dropped: dict[str, int]
     cut_short: dict[str, int]
     notes: list[str]
+    files: dict[str, list[str]] = field(default_factory=dict)
 
 
 def run_job(
@@ -44,10 +50,13 @@ def run_job(
     data: Any,
     options: Options,
     also_reads: Sequence[Any] = (),
+    *,
+    graphframes: bool = False,
 ) -> Result:
     """Run a job on its input. All that can be refused without it is refused first.
 
-    `also_reads` are its other inputs, any of which may call for Delta.
+    `also_reads` are its other inputs, any of which may call for Delta. With `graphframes`, a new
+    session loads that library.
     """
     started = datetime.now(UTC)
     if options.out:
@@ -57,16 +66,16 @@ def run_job(
         ):
             raise InputError("--work-dir lies inside --out. Give it a folder of its own.")
     given = {declared.name: getattr(options, declared.name) for declared in fields(options)}
-    with Steps(quiet=options.quiet) as step:
+    with Steps(quiet=options.quiet) as step, ExitStack() as stack:
         step("Start Spark", spinner=False)
         needs_delta = options.format == "delta" or any(map(may_be_delta, [data, *also_reads]))
         spark = session_of(data) or start_session(
-            master=options.master, conf=options.conf, delta=needs_delta
+            master=options.master, conf=options.conf, delta=needs_delta, graphframes=graphframes
         )
         if options.format == "delta":
             require_delta(spark)
-        with open_engine(spark, options) as engine:
-            outcome = job(data, engine, options, step)
+        engine = stack.enter_context(open_engine(spark, options))
+        outcome = job(data, engine, options, step)
         record = {
             "format_version": FORMAT_VERSION,
             "job": name,
@@ -82,10 +91,15 @@ def run_job(
             "notes": outcome.notes,
             "seconds": step.seconds,
         }
-        result = Result(outcome.tables, outcome.report, record)
+        large = {name: engine.read_files(files) for name, files in outcome.files.items()}
+        result = Result(large | outcome.tables, outcome.report, record)
         if options.out:
             step(WRITE_STEP)
             result.write(options.out)
+        if large:  # which must outlive the workspace
+            written = load(options.out, spark).tables if options.out else {}
+            lasting = {name: written.get(name) or large[name].localCheckpoint() for name in large}
+            result = replace(result, tables=lasting | outcome.tables)
     return result
 
 

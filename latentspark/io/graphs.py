@@ -1,0 +1,94 @@
+"""Edges with their types and their order in time, and every node that the input names."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from pyspark.sql import Column
+from pyspark.sql import functions as sql
+
+from latentspark.engine.graphs import Edges
+from latentspark.engine.spark import SparkEngine
+from latentspark.errors import InputError
+from latentspark.graph.layers import ANY_TYPE, UNTYPED, route_of
+from latentspark.io.edges import read_edges
+from latentspark.io.rows import BAD_TIME, Rows
+from latentspark.io.tables import Table, read_table, reading
+from latentspark.io.values import as_id, as_number, as_time
+from latentspark.options import EdgeOptions, MatrixOptions
+from latentspark.engine.matrix import Matrix
+from latentspark.io.matrices import read_matrix
+
+MOST_TYPES = 1000
+
+
+def read_graph(
+    data: Any, engine: SparkEngine, options: EdgeOptions, *, typed: bool = False
+) -> Edges:
+    """Read and check a graph. Types are read if it is `typed`, or if a meta-path is given."""
+    rows, types = read_edges(data, engine, options), [UNTYPED]
+    metapaths = getattr(options, "metapath", None) or ()
+    with reading(rows.table.source):
+        if typed or metapaths:
+            rows, types = _with_types(rows, getattr(options, "type", None))
+        for metapath in metapaths:  # before the long read
+            route_of(metapath, types, options.directed)
+        if getattr(options, "time", None):
+            rows = _with_order(rows, options)
+    blocks, dropped = rows.to_blocks(engine, drop_bad_rows=options.drop_bad_rows, keep_nodes=True)
+    if type(data).__module__.startswith("graphframes"):
+        vertices = read_table(data.vertices, engine, options)
+        ids = vertices.frame.select(as_id(vertices, vertices.require("id", "id")).alias("src"))
+        reasons = sql.lit("").alias("idle"), sql.lit(None).cast("string").alias("skip")
+        blocks += engine.read_edges(ids.dropna().select("src", ids.src.alias("dst"), *reasons))[0]
+    return Edges(blocks, types, rows.describe(), dict(dropped))
+
+
+def _with_types(rows: Rows, column: str | None) -> tuple[Rows, list[str]]:
+    table = rows.table
+    place = table.require(column, "type") if column else table.find("type")
+    if place is None:
+        return rows, [UNTYPED]
+    name = as_id(table, place)
+    found = table.frame.select(name).dropna().distinct().head(MOST_TYPES + 1)
+    if len(found) > MOST_TYPES:
+        raise InputError(
+            f"Column {table.names[place]!r} of {table.source} has over {MOST_TYPES:,} different "
+            "values. Name the column of the edges' types with --type."
+        )
+    types = sorted(row[0] for row in found)
+    code = sql.array_position(sql.lit(types).cast("array<string>"), name) - 1
+    values = rows.values | {"type": sql.nvl(code, sql.lit(ANY_TYPE)).cast("short")}
+    return replace(rows, values=values, columns=rows.columns | {"type": [place]}), types
+
+
+def _with_order(rows: Rows, options: Any) -> Rows:
+    place = rows.table.require(options.time, "time")
+    return replace(
+        rows,
+        values=rows.values | {"order": _order(rows.table, place, options)},
+        skip=rows.skip.when(sql.col("order").isNull(), BAD_TIME),
+        columns=rows.columns | {"time": [place]},
+    )
+
+
+def _order(table: Table, place: int, options: Any) -> Column:
+    """Return times as numbers. Only their order matters, so plain numbers need no unit."""
+    values = table.sample(place)
+    n_numbers = sum(bool(re.fullmatch(r"-?\d+([.,]\d*)?([eE][-+]?\d+)?", v)) for v in values)
+    if not options.time_format and (options.time_unit or 2 * n_numbers > len(values)):
+        return as_number(table, place, options.decimal)
+    time = as_time(table, place, unit=None, spelling=options.time_format, decimal=options.decimal)
+    return sql.unix_micros(time).cast("double")
+
+
+def read_features(data: Any, engine: SparkEngine, options: EdgeOptions) -> Matrix | None:
+    """Read `--features`, if given. Its dialect is its own, not the edges'."""
+    if data is None:
+        return None
+    own = MatrixOptions(encoding=options.encoding, decimal=options.decimal)
+    return read_matrix(data, engine, own)
+
+
+def describe_inputs(edges: Edges, matrix: Matrix | None) -> dict[str, Any]:
+    return {"edges": edges.facts} | ({"features": matrix.describe()} if matrix else {})
