@@ -51,7 +51,7 @@ def fastrp(
         parts.append(partial(_centered, hops, mean.astype(np.float32)))
     spread = []
     if attributes:
-        start = NodeRows.make(engine, graph, partial(_own_attributes, graph, attributes))
+        start = NodeRows.make(engine, graph, partial(attributes.of_shard, graph))
         spread = _hops(engine, start, routes[0], [1 / (ATTRIBUTE_HOPS + 1)] * (ATTRIBUTE_HOPS + 1))
     return partial(_vectors, parts, spread)
 
@@ -88,10 +88,6 @@ def _signs(keys: np.ndarray, sizes: np.ndarray, first: int, end: int) -> np.ndar
         for column in range(first, end):
             rows[row, column - first] = sizes[row] * (1 - 2 * (draw(keys[row], column) < 0.5))
     return rows
-
-
-def _own_attributes(graph: LayeredGraph, attributes: Attributes, shard: int) -> np.ndarray:
-    return attributes.dense_rows(graph.ranges[shard])
 
 
 def _combined(hops: Hops, shard: int) -> np.ndarray:

@@ -147,8 +147,8 @@ class Attributes:
         stacked = sparse.vstack(parts, "csr") if self.encoder.is_sparse else np.vstack(parts)
         return stacked[np.argsort(np.argsort(homes, kind="stable"))]
 
-    def dense_rows(self, nodes: range) -> np.ndarray:
-        rows = self.take(np.arange(nodes.start, nodes.stop))
+    def of_shard(self, graph: ShardedGraph, shard: int) -> np.ndarray:
+        rows = self.take(np.arange(graph.ranges[shard].start, graph.ranges[shard].stop))
         return rows.toarray() if sparse.issparse(rows) else rows
 
 

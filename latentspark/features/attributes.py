@@ -1,0 +1,46 @@
+"""Nodes' attributes as columns of numbers, under names that any table format allows."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from latentspark.engine.matrix import distinct_names
+from latentspark.errors import InputError
+
+MOST_KINDS = 12  # of a column of text
+MOST_COLUMNS = 200
+
+
+@dataclass(frozen=True)
+class NodeTable:
+    """Distinct ids, and columns that are float64 with NaN for a blank, or else text."""
+
+    source: str
+    ids: pa.Array
+    columns: Mapping[str, np.ndarray | pa.Array]
+
+    def as_numbers(self, notes: list[str]) -> tuple[list[str], np.ndarray]:
+        """Return names and an (n_ids, n_columns) array. Text gives a 0 or 1 for each kind."""
+        named = []
+        for name, column in self.columns.items():
+            if isinstance(column, np.ndarray):
+                named.append((name, column))
+            elif len(kinds := column.drop_null().unique()) <= MOST_KINDS:
+                for kind in sorted(kinds.to_pylist()):
+                    is_kind = pc.equal(column, kind).cast(pa.float64())
+                    named.append((f"{name}_{kind}", is_kind.to_numpy(zero_copy_only=False)))
+            else:
+                notes.append(f"Left out {name!r}, which is text of over {MOST_KINDS} kinds.")
+        if len(named) > MOST_COLUMNS:
+            raise InputError(
+                f"{self.source} has {len(named):,} attributes, and the limit is {MOST_COLUMNS}. "
+                "Keep fewer, or mix them into vectors with `embed --features`."
+            )
+        # Spark takes two names that differ only in their letter case for one.
+        plain = [re.sub(r"\W+", "_", name.strip()).lower() for name, _ in named]
+        names = [name.replace(".", "__") for name in distinct_names(plain)]
+        return names, np.reshape([column for _, column in named], (len(named), len(self.ids))).T
