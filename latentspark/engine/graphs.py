@@ -42,11 +42,17 @@ class Edges:
     def routes(self, metapaths: Iterable[str] | None, directed: bool) -> dict[str, Route]:
         return {path: route_of(path, self.types, directed) for path in metapaths or ()}
 
+    def has_ids(self, work: Workspace, ids: pa.Array) -> np.ndarray:
+        """Say which ids are among the edges' own."""
+        found = np.zeros(len(ids), bool)
+        for block in self.blocks:
+            if block.n_edges:
+                found |= places_of(ids, unpack_ids(work.load(block.file, ID_ARRAYS))) >= 0
+        return found
+
     def with_nodes(self, work: Workspace, ids: pa.Array, source: str) -> "Edges":
         """Make nodes of a side table's ids. They need have no edges, but some of them must."""
-        with_edges = (block for block in self.blocks if block.n_edges)
-        known = (unpack_ids(work.load(block.file, ID_ARRAYS)) for block in with_edges)
-        if not any(pc.any(pc.is_in(as_ids(ids), some)).as_py() for some in known):
+        if not self.has_ids(work, ids).any():
             raise InputError(
                 f"No id in {source} (such as {ids[:3].to_pylist()}) is a node of the graph (such "
                 f"as {self.blocks[0].quantile_ids[::100]}). Put the id first, spelled as there."

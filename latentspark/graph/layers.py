@@ -11,6 +11,7 @@ from latentspark.graph.adjacency import INWARD, OUTWARD, HalfEdges, run_starts, 
 ANY_TYPE = -1
 UNTYPED = "edge"  # the type of every edge of a graph that has no types
 BACKWARD = "~"
+SIDE_MARKS = {"src": "<", "dst": ">"}  # put before the ids of a graph whose sides reuse them
 
 
 class Layer(NamedTuple):

@@ -10,7 +10,7 @@ from pyspark.sql import functions as sql
 from latentspark.engine.graphs import Edges
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
-from latentspark.graph.layers import ANY_TYPE, UNTYPED, route_of
+from latentspark.graph.layers import ANY_TYPE, SIDE_MARKS, UNTYPED, route_of
 from latentspark.io.edges import read_edges
 from latentspark.io.rows import BAD_TIME, Rows
 from latentspark.io.tables import Table, read_table, reading
@@ -27,6 +27,8 @@ def read_graph(
 ) -> Edges:
     """Read and check a graph. Types are read if it is `typed`, or if a meta-path is given."""
     rows, types = read_edges(data, engine, options), [UNTYPED]
+    if is_marked := getattr(options, "bipartite", False):
+        rows = with_sides(rows)
     metapaths = getattr(options, "metapath", None) or ()
     with reading(rows.table.source):
         if typed or metapaths:
@@ -36,12 +38,22 @@ def read_graph(
         if getattr(options, "time", None):
             rows = _with_order(rows, options)
     blocks, dropped = rows.to_blocks(engine, drop_bad_rows=options.drop_bad_rows, keep_nodes=True)
-    if type(data).__module__.startswith("graphframes"):
+    if type(data).__module__.startswith("graphframes") and not is_marked:
         vertices = read_table(data.vertices, engine, options)
         ids = vertices.frame.select(as_id(vertices, vertices.require("id", "id")).alias("src"))
         reasons = sql.lit("").alias("idle"), sql.lit(None).cast("string").alias("skip")
         blocks += engine.read_edges(ids.dropna().select("src", ids.src.alias("dst"), *reasons))[0]
     return Edges(blocks, types, rows.describe(), dict(dropped))
+
+
+def with_sides(rows: Rows) -> Rows:
+    """Mark each id with its side, so that user 7 and item 7 are two nodes."""
+    marked = {end: sql.concat(sql.lit(mark), end) for end, mark in SIDE_MARKS.items()}
+    is_header = (sql.col("src") == "src") & (sql.col("dst") == "dst")
+    keyed = rows.keyed.withColumns(
+        {end: sql.when(is_header, sql.col(end)).otherwise(text) for end, text in marked.items()}
+    )
+    return replace(rows, keyed=keyed)
 
 
 def _with_types(rows: Rows, column: str | None) -> tuple[Rows, list[str]]:

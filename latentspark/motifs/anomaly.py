@@ -112,11 +112,11 @@ def fit_edge_model(
     # A walk of two steps joins a given pair with a chance of its nearness over n_nodes.
     n_all = len(random) + len(near)
     mixture = len(random) / n_all, N_PARTS * N_DRAWS / n_all * n_missing / n_nodes
-    missing = _fit_ratio(np.vstack([random, near]), edges, seed, device)
+    missing = fit_ratio(np.vstack([random, near]), edges, seed, device)
     blocks = []
     for kind in BLOCK_KINDS:
         if len(planted := examples[kind]):
-            ratio = _fit_ratio(planted, edges, seed, device, forgiving=True)
+            ratio = fit_ratio(planted, edges, seed, device, forgiving=True)
             share = np.clip(_share(ratio(edges), ratio(planted)), *_BLOCK_SHARES[kind])
             blocks.append((ratio, float(share)))
     model = EdgeModel(missing, mixture, blocks)
@@ -146,7 +146,7 @@ def _inputs(features: np.ndarray) -> np.ndarray:
     return np.log(np.column_stack([features + floors, *shares])).astype(np.float32)
 
 
-def _fit_ratio(
+def fit_ratio(
     above: np.ndarray, below: np.ndarray, seed: int, device: str, *, forgiving: bool = False
 ) -> Ratio:
     """Train a classifier on equal batches of two kinds, so that its logit is their log ratio.
