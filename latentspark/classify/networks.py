@@ -23,7 +23,9 @@ class SparseMatrix:
     """A CSR matrix beside its transpose, since PyTorch would sort that out at every step."""
 
     def __init__(self, matrix: sparse.csr_array, device: str) -> None:
-        places = sparse.csr_array((np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape)
+        places = sparse.csr_array(
+            (np.arange(matrix.nnz), matrix.indices, matrix.indptr), matrix.shape
+        )
         turned = places.tocsc()
         arrays = matrix.indices, matrix.indptr[:-1], turned.indices, turned.indptr[:-1], turned.data
         tensors = [torch.as_tensor(array.astype(np.int64), device=device) for array in arrays]
@@ -146,7 +148,9 @@ def along_paths(weights: Weights, batch: Mapping[str, Any], drop: Dropout) -> Te
 
 
 def path_attention(weights: Weights, by_path: Tensor) -> Tensor:
-    importance = (by_path @ weights["semantic"] + weights["semantic_bias"]).tanh() @ weights["query"]
+    importance = (by_path @ weights["semantic"] + weights["semantic_bias"]).tanh() @ weights[
+        "query"
+    ]
     return importance.mean(dim=(1, 2)).softmax(dim=0)
 
 

@@ -42,7 +42,9 @@ def fastrp(
     """
     n_structural = dim - (attributes.encoder.width if attributes else 0)
     if n_structural < len(routes):
-        raise InputError("--dim is too small to give each direction or meta-path a column. Raise it.")
+        raise InputError(
+            "--dim is too small to give each direction or meta-path a column. Raise it."
+        )
     parts = []
     for route, columns in zip(routes, split(n_structural, len(routes)), strict=True):
         start = NodeRows.make(engine, graph, partial(_random_rows, graph, route, columns, seed))

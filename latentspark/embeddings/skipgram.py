@@ -123,5 +123,12 @@ def _update(
             sum_f += by_f * own
             own = own + by_a * old_a + by_b * old_b + by_c * old_c
             store(vectors, near[index], column, own + by_d * old_d + by_e * old_e + by_f * old_f)
-        for node, change in ((a, sum_a), (b, sum_b), (c, sum_c), (d, sum_d), (e, sum_e), (f, sum_f)):
+        for node, change in (
+            (a, sum_a),
+            (b, sum_b),
+            (c, sum_c),
+            (d, sum_d),
+            (e, sum_e),
+            (f, sum_f),
+        ):
             store(contexts, node, column, load(contexts, node, column) + change)

@@ -159,7 +159,9 @@ def _column(values: np.ndarray | pa.Array) -> pa.Array:
         return values
     if values.ndim == 1:
         return pa.array(values, from_pandas=True)  # so NaN is null
-    return pa.LargeListArray.from_arrays(np.arange(len(values) + 1) * values.shape[1], values.ravel())
+    return pa.LargeListArray.from_arrays(
+        np.arange(len(values) + 1) * values.shape[1], values.ravel()
+    )
 
 
 def build_layers(engine: Engine, edges: Edges, layers: Iterable[Layer]) -> LayeredGraph:

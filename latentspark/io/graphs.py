@@ -8,16 +8,16 @@ from pyspark.sql import Column
 from pyspark.sql import functions as sql
 
 from latentspark.engine.graphs import Edges
+from latentspark.engine.matrix import Matrix
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.graph.layers import ANY_TYPE, SIDE_MARKS, UNTYPED, route_of
 from latentspark.io.edges import read_edges
+from latentspark.io.matrices import read_matrix
 from latentspark.io.rows import BAD_TIME, Rows
 from latentspark.io.tables import Table, read_table, reading
 from latentspark.io.values import as_id, as_number, as_time
 from latentspark.options import EdgeOptions, MatrixOptions
-from latentspark.engine.matrix import Matrix
-from latentspark.io.matrices import read_matrix
 
 MOST_TYPES = 1000
 

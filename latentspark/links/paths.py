@@ -139,7 +139,11 @@ def propose(
 
 @inner_kernel
 def _spread(
-    graph: Adjacency, nodes: np.ndarray, shares: np.ndarray, chances: np.ndarray, reached: np.ndarray
+    graph: Adjacency,
+    nodes: np.ndarray,
+    shares: np.ndarray,
+    chances: np.ndarray,
+    reached: np.ndarray,
 ) -> int:
     """Pass some nodes' shares on to their neighbors; list and count those that get some."""
     count = 0

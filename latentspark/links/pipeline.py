@@ -82,7 +82,9 @@ def link_edges(
     engine = light if n_pairs <= _MOST_PAIRS_HERE else engine
     written: list[Any]
     if candidates:
-        tasks = [(b, rows) for b in candidates for rows in split(b.n_edges, engine.n_shards(b.n_edges))]
+        tasks = [
+            (b, rows) for b in candidates for rows in split(b.n_edges, engine.n_shards(b.n_edges))
+        ]
         written = engine.map(partial(linker.score_candidates, method, model), tasks)
         if n_unknown := sum(part[3] for part in written):
             notes.append(f"Scored {counted(n_unknown, 'candidate')} 0, for an unknown node.")

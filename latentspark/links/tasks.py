@@ -45,9 +45,13 @@ class Linker:
             is_source = pc.starts_with(self.graph.ids(), SIDE_MARKS["src"]).to_numpy(False)
             sources, targets = np.flatnonzero(is_source), np.flatnonzero(~is_source)
         elif self.bipartite:
-            sources, targets = map(np.flatnonzero, self.graph.map(["sent_received"])["sent_received"].T)
+            sources, targets = map(
+                np.flatnonzero, self.graph.map(["sent_received"])["sent_received"].T
+            )
         rows = self.graph.work.map(self.row_files, ["rows"])["rows"] if self.row_files else None
-        return View(Adjacency(*lists), counts, sources, targets, self.directed, self.bipartite, rows)
+        return View(
+            Adjacency(*lists), counts, sources, targets, self.directed, self.bipartite, rows
+        )
 
     def draw_examples(self, kind: Literal["missing", "edges"]) -> np.ndarray:
         view, random = self.view(KEPT), np.random.default_rng([self.seed, *kind.encode()])
@@ -81,7 +85,10 @@ class Linker:
     ) -> tuple[str, int, pa.Table]:
         """Write the best links of every nth source."""
         view, ids = self.view(WHOLE), self.graph.ids()
-        sources, size = view.sources[share[0] :: share[1]], max(_PAIRS_AT_ONCE // (10 * top + 100), 1)
+        sources, size = (
+            view.sources[share[0] :: share[1]],
+            max(_PAIRS_AT_ONCE // (10 * top + 100), 1),
+        )
 
         def tables() -> Iterator[pa.Table]:
             for start in range(0, len(sources), size):

@@ -117,7 +117,12 @@ def biased_steps(
 
 @inner_kernel
 def _search(
-    graph: Lists, nodes: np.ndarray, place: int, walks: np.ndarray, directed: bool, state: np.ndarray
+    graph: Lists,
+    nodes: np.ndarray,
+    place: int,
+    walks: np.ndarray,
+    directed: bool,
+    state: np.ndarray,
 ) -> None:
     """Look for an edge to each walk's node at `place`, from the node two places before.
 
@@ -162,7 +167,9 @@ def _exact_step(graph: Lists, before: int, here: int, p: float, q: float, fracti
         total = 0.0
         for slot in range(graph.indptr[here], graph.indptr[here + 1]):
             there = graph.neighbors[slot]
-            bias = 1 / p if there == before else 1 if find_slot(graph, before, there) >= 0 else 1 / q
+            bias = (
+                1 / p if there == before else 1 if find_slot(graph, before, there) >= 0 else 1 / q
+            )
             total += bias * (graph.weights[slot] if len(graph.weights) else 1.0)
             if total > target:
                 return there

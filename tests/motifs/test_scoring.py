@@ -11,7 +11,7 @@ from latentspark.datasets import make_communities
 from latentspark.graph.adjacency import adjacency_of, find_slot
 from latentspark.graph.patches import Layout
 from latentspark.motifs import code_patches, reconstruction, sample_walks
-from latentspark.motifs.anomaly import _fit_ratio
+from latentspark.motifs.anomaly import fit_ratio
 from latentspark.motifs.features import HEURISTICS, pair_features
 from latentspark.motifs.links import propose_links
 from latentspark.motifs.model import Motifs, fit_motifs
@@ -108,7 +108,7 @@ def test_the_classifier_learns_a_known_density_ratio(device):
     above, below = np.ones((2, 20_000, len(HEURISTICS)), np.float32)
     shifts = random.normal([[1], [0]], size=(2, 20_000))
     above[:, -1], below[:, -1] = np.exp(shifts + 3)
-    error = _fit_ratio(above, below, 0, device)(below) - (shifts[1] - 0.5)
+    error = fit_ratio(above, below, 0, device)(below) - (shifts[1] - 0.5)
     assert np.abs(error).mean() < 0.1
 
 
