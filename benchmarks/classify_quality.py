@@ -36,9 +36,10 @@ def main() -> None:
             began = time.perf_counter()
             runs = [classify_graph(**graph, method=method, seed=s)[1] for s in range(N_SEEDS)]
             scores = [run["test_accuracy"] for run in runs]
+            alone = np.mean([run["no_graph_test_accuracy"] for run in runs])
             print(
                 f"{name} {method}: {np.mean(scores):.3f}, least {min(scores):.3f}, seed 0 "
-                f"{scores[0]:.3f}; no graph {np.mean([r['no_graph_test_accuracy'] for r in runs]):.3f}"
+                f"{scores[0]:.3f}; no graph {alone:.3f}"
                 f"; {(time.perf_counter() - began) / N_SEEDS:.1f} s",
                 flush=True,
             )

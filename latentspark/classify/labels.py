@@ -72,9 +72,10 @@ class Labels:
         classes = sorted(labels.unique().to_pylist(), key=natural_order)
         if len(classes) < 2:
             which = "whose split is train " * (self.splits is not None)
+            count = counted(len(classes), "class", "classes")
             raise InputError(
-                f"The labels {which}in {self.source} have {counted(len(classes), 'class', 'classes')}"
-                ", and a classifier needs two. Label some nodes of each kind, the ordinary one too."
+                f"The labels {which}in {self.source} have {count}, and a classifier needs two. "
+                "Label some nodes of each kind, the ordinary one too."
             )
         if len(classes) > MOST_CLASSES:
             raise InputError(

@@ -75,7 +75,7 @@ class Dropout:
         return values * draws.ge_(self.rate).div_(1 - self.rate)
 
     def project(self, features: Tensor | SparseMatrix, weights: Tensor) -> Tensor:
-        """Multiply. Only sparse features are dropped: one of a few columns may be all that counts."""
+        """Multiply. Dense features are not dropped, since one of a few may be all that counts."""
         if isinstance(features, SparseMatrix):
             return _SparseProduct.apply(features, self(features.values), weights)
         return features @ weights

@@ -85,7 +85,8 @@ def classify_edges(
         weights, *others = engine.solve(fit, lessons)
         facts = prepared.metapaths, options.directed, matrix is not None, options.seed
         model = Model(method, classes, *facts, prepared.attributes.encoder, weights)
-        judges = {"no_graph_": partial(probabilities, "mlp", w, rivals["mlp"]) for w in others}
+        if others:
+            judges["no_graph_"] = partial(probabilities, "mlp", others[0], rivals["mlp"])
         if len(splits["train"].nodes) > (most := RECIPES[method].most_examples):
             notes.append(f"The commonest classes were thinned, to train on {most:,} nodes.")
 

@@ -52,10 +52,13 @@ class Workspace:
             np.save(stream, array, allow_pickle=False)
         return file
 
-    def save_table(self, batches: pa.RecordBatchReader) -> str:
-        """Write rows as Parquet that Spark can read, and return the file's location."""
+    def save_table(self, batches: pa.RecordBatchReader, **options: object) -> str:
+        """Write rows as Parquet that Spark can read, and return the file's location.
+
+        The options are those of a ParquetWriter.
+        """
         file, stream = self._new_file(".parquet")
-        options = {"coerce_timestamps": "us", "allow_truncated_timestamps": True}
+        options |= {"coerce_timestamps": "us", "allow_truncated_timestamps": True}
         with stream, pq.ParquetWriter(stream, batches.schema, **options) as writer:
             for batch in batches:
                 writer.write_batch(batch, row_group_size=250_000)

@@ -10,7 +10,7 @@ _TOLERANCE = 1e-9
 
 
 def pagerank(graph: Lists) -> np.ndarray:
-    """Return the (n_nodes,) ranks, which add up to 1. A dead end's rank is spread over all nodes."""
+    """Return the (n_nodes,) ranks, which add up to 1. A dead end's is spread over all nodes."""
     n_nodes = len(graph.indptr) - 1
     strengths = neighbor_sums(graph, np.ones(n_nodes))
     shares = DAMPING / np.where(strengths > 0, strengths, np.inf)
@@ -63,7 +63,7 @@ def components(graph: Lists) -> np.ndarray:
 
 
 def core_numbers(graph: Lists) -> np.ndarray:
-    """Return each node's core number in an undirected graph, by Batagelj and Zaversnik's peeling."""
+    """Return each node's core number in an undirected graph, by peeling it."""
     degrees = np.diff(graph.indptr)
     order = np.argsort(degrees, kind="stable")
     firsts = np.searchsorted(degrees[order], np.arange(degrees.max() + 1))

@@ -4,14 +4,16 @@ import html
 import json
 import os
 import re
+import shutil
 import time
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 from pyspark.sql import DataFrame, SparkSession
 
-from latentspark.engine.locations import spark_path
+from latentspark.engine.locations import local_path, spark_path
 from latentspark.engine.session import require_delta, start_session
 from latentspark.errors import InputError
 from latentspark.io.folder import ResultFolder
@@ -61,10 +63,17 @@ class Result:
     def metrics(self) -> dict[str, Any]:
         return dict(self.run["metrics"])
 
-    def write(self, path: str | os.PathLike[str], format: str | None = None) -> None:
+    def write(
+        self,
+        path: str | os.PathLike[str],
+        format: str | None = None,
+        *,
+        files: Mapping[str, Sequence[str]] | None = None,
+    ) -> None:
         """Write the result to a folder, replacing any earlier result there in one step.
 
-        `format` is "parquet" or "delta"; by default, the job's own `format` option.
+        `format` is "parquet" or "delta"; by default, the job's own `format` option. `files` are
+        Parquet files that already hold some tables, and need not then pass through Spark.
         """
         began = time.perf_counter()
         format = RunOptions.resolve({"format": format or self.run["options"]["format"]}).format
@@ -74,6 +83,9 @@ class Result:
         with folder.new_run() as run:
 
             def write_table(name: str) -> None:
+                ready = (files or {}).get(name) if format == "parquet" else None
+                if ready and _place_files(ready, folder.within(run, name)):
+                    return
                 frame = self.tables[name]
                 writer = frame.write.format(format)
                 if format == "delta" and re.search(r"[ ,;{}()=\t\n]", "".join(frame.columns)):
@@ -88,6 +100,21 @@ class Result:
             record = {**self.run, **stored, "seconds": seconds}
             folder.write(run, "report.html", self.report)
             folder.write(run, "run.json", json.dumps(record, indent=2, ensure_ascii=False) + "\n")
+
+
+def _place_files(files: Sequence[str], folder: str) -> bool:
+    """Make a table of some files, or return False unless they and it are on mounted disks."""
+    target, sources = local_path(folder), [path for file in files if (path := local_path(file))]
+    if target is None or len(sources) < len(files):
+        return False
+    os.mkdir(target)
+    for index, source in enumerate(sources):
+        part = f"{target}/part-{index:05}.parquet"
+        try:
+            os.link(source, part)
+        except OSError:  # another disk, or one with no links
+            shutil.copyfile(source, part)
+    return True
 
 
 def load(path: str | os.PathLike[str], spark: SparkSession | None = None) -> Result:

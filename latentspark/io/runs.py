@@ -95,7 +95,7 @@ def run_job(
         result = Result(large | outcome.tables, outcome.report, record)
         if options.out:
             step(WRITE_STEP)
-            result.write(options.out)
+            result.write(options.out, files=outcome.files)
         if large:  # which must outlive the workspace
             written = load(options.out, spark).tables if options.out else {}
             lasting = {name: written.get(name) or large[name].localCheckpoint() for name in large}

@@ -55,7 +55,8 @@ def arcs_between(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
     """Return the `arcs` of each of (n, 2) pairs as its first node sees them, or 0."""
     arcs = np.zeros(len(pairs), np.uint8)
     for index in range(len(pairs)):
-        if (slot := find_slot(graph, pairs[index, 0], pairs[index, 1])) >= 0:
+        slot = find_slot(graph, pairs[index, 0], pairs[index, 1])
+        if slot >= 0:
             arcs[index] = graph.arcs[slot]
     return arcs
 
@@ -152,7 +153,8 @@ def _spread(
         share = shares[index] * step / max(degree(graph, node), 1)
         # Each list is sampled from its own place, or all would favor the same nodes.
         for slot in range(graph.indptr[node] + node % step, graph.indptr[node + 1], step):
-            reached[count] = other = graph.neighbors[slot]
+            other = graph.neighbors[slot]
+            reached[count] = other
             count += chances[other] == 0
             chances[other] += share
     return count

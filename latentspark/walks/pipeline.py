@@ -1,6 +1,5 @@
 """The walks job as a sequence of passes, the same on Spark and in one process."""
 
-import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -8,10 +7,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from latentspark.engine.graphs import Edges
-from latentspark.engine.locations import open_location
 from latentspark.engine.passes import Engine, split
 from latentspark.graph.adjacency import offsets
 from latentspark.walks.options import WalkOptions
@@ -86,12 +83,8 @@ def _write_walks(walker: Walker, share: range) -> tuple[str, np.ndarray]:
             lists = pa.ListArray.from_arrays(offsets(lengths), _named(nodes, walker.graph.ids()))
             yield pa.record_batch([numbers, lists], _SCHEMA)
 
-    file = f"{walker.graph.work.location}/{uuid.uuid4().hex}.parquet"
-    system, path = open_location(file)
-    with pq.ParquetWriter(path, _SCHEMA, system, **_AS_NUMBERS) as writer:
-        for batch in batches():
-            writer.write_batch(batch)
-    return file, counts
+    reader = pa.RecordBatchReader.from_batches(_SCHEMA, batches())
+    return walker.graph.work.save_table(reader, **_AS_NUMBERS), counts
 
 
 def _named(nodes: np.ndarray, ids: pa.Array) -> pa.DictionaryArray:

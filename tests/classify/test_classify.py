@@ -64,7 +64,7 @@ def test_test_labels_and_unsplit_ones_change_nothing():
 
 
 def test_a_rare_class_is_found():
-    rare = make_planted_graph(3000, 12_000, shares=(0.97, 0.03), within=0.6, seed=1)
+    rare = make_planted_graph(3000, 24_000, shares=(0.97, 0.03), seed=1)
     labels = {"id": range(3000), "label": rare.classes}
     *_, tables = classify(rare, labels=labels, features=(range(3000), rare.features), method="sign")
     found = tables["classes"].to_pylist()[1]

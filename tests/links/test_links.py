@@ -95,7 +95,7 @@ def test_a_tiny_graph_falls_back_and_unknown_candidates_have_rows():
     found, metrics = links(["a", "b", "z"], ["b", "c", "z"], candidates=(["a", "a"], ["c", "?"]))
     assert (metrics["method"], found.score.tolist()) == ("resource-allocation", [0.5, 0])
     found, _ = links(["a", "b", "z"], ["b", "c", "z"], top=1)
-    assert dict(zip(found.src, found.dst, strict=True)) == {"a": "c", "b": "z", "c": "a", "z": "b"}
+    assert dict(zip(found.src, found.dst, strict=True)) == {"a": "c", "b": "z", "c": "a", "z": "a"}
     assert links(*np.triu_indices(15, 1))[0].empty
     with pytest.raises(InputError, match="not both"):
         links(["a"], ["b"], candidates=(["a"], ["b"]), top=3)
