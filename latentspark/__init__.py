@@ -14,6 +14,8 @@ __all__, __getattr__ = exports(
         "embed_nodes": "embeddings.job",
         "classify_nodes": "classify.job",
         "predict_links": "links.job",
+        "learn_factors": "factors.job",
+        "infer_network": "networks.job",
         "learn_motifs": "motifs.job",
         "load": "io.result",
         "scan_transfers": "scan.job",

@@ -12,9 +12,11 @@ from latentspark import __version__
 from latentspark.classify.options import ClassifyOptions
 from latentspark.embeddings.options import EmbedOptions
 from latentspark.errors import InputError
+from latentspark.factors.options import FactorOptions
 from latentspark.features.options import FeatureOptions
 from latentspark.links.options import LinkOptions
 from latentspark.motifs.options import MotifOptions
+from latentspark.networks.options import NetworkOptions
 from latentspark.options import RunOptions, flag, settings, several, switch
 from latentspark.scan.options import ScanOptions
 from latentspark.walks.options import WalkOptions
@@ -88,6 +90,20 @@ COMMANDS = {
         "latentspark.links.job:predict_links",
         "latentspark.links.summary:print_summary",
         input="the edges",
+    ),
+    "factors": Command(
+        "Find hidden factors, and how their dependencies differ between groups.",
+        FactorOptions,
+        "latentspark.factors.job:learn_factors",
+        "latentspark.factors.summary:print_summary",
+        input="samples by variables: a table, a 10x folder or an .h5ad file",
+    ),
+    "network": Command(
+        "Infer the network among variables, such as genes or prices.",
+        NetworkOptions,
+        "latentspark.networks.job:infer_network",
+        "latentspark.networks.summary:print_summary",
+        input="samples by variables: a table, a 10x folder or an .h5ad file",
     ),
 }
 
