@@ -23,3 +23,8 @@ def micro_f1(vectors: pd.DataFrame, labels: pd.DataFrame, n_splits: int = 3) -> 
         given = ranks < truth[~known].sum(axis=1, keepdims=True)
         scores.append(f1_score(truth[~known], given, average="micro"))
     return float(np.mean(scores))
+
+
+def vectors_of(embeddings: pd.DataFrame) -> pd.DataFrame:
+    """Spread the table `embeddings` over columns."""
+    return pd.DataFrame(np.stack(embeddings["vector"]), embeddings["id"])

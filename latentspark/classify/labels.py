@@ -56,7 +56,7 @@ class Labels:
         if self.splits is not None:
             spelled = places_of(pc.utf8_lower(self.splits.take(order)), pa.array(_SPELLINGS))
             splits = np.array([*_SPELLINGS.values(), UNUSED])[spelled]
-            if n_unused := np.count_nonzero(splits == UNUSED):
+            if n_unused := int(np.sum(splits == UNUSED)):
                 notes.append(f"Left aside {counted(n_unused, 'label')} not in train, val or test.")
         is_new = classes is None
         if classes is None:

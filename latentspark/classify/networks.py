@@ -129,7 +129,8 @@ def han(weights: Weights, batch: Mapping[str, Any], drop: Dropout) -> Tensor:
     """
     by_path = along_paths(weights, batch, drop)
     shares = weights["attention"] if "attention" in weights else path_attention(weights, by_path)
-    hidden = (shares[:, None, None] * by_path).sum(dim=0)
+    # Alone, that attention soon settles on one path, and the others then learn nothing.
+    hidden = ((shares[:, None, None] * by_path).sum(dim=0) + by_path.mean(dim=0)) / 2
     return drop(hidden) @ weights["last"] + weights["last_bias"]
 
 

@@ -61,7 +61,7 @@ def train_walks(
                     near[count] = nodes[other]
                     count += 1
             _score(vectors, contexts, near[:count], targets[place], steps)
-            _to_steps(steps[:count], targets[place], np.float32(rates[walk]))
+            _to_steps(steps[:count], targets[place], rates[walk])
             _update(vectors, contexts, near[:count], targets[place], steps)
 
 
@@ -93,7 +93,7 @@ def _to_steps(scores: np.ndarray, to: np.ndarray, rate: float) -> None:
     scale, middle = np.float32(_N_LEVELS / (2 * _STEEPEST)), np.float32(_N_LEVELS / 2 + 0.5)
     for target in range(N_TARGETS):
         label = np.float32(target == 0)
-        size = rate * np.float32(target == 0 or to[target] != to[0])
+        size = np.float32(rate * (target == 0 or to[target] != to[0]))
         for index in range(len(scores)):
             level = min(max(np.int32(scores[index, target] * scale + middle), 0), _N_LEVELS)
             scores[index, target] = size * (label - _SIGMOID[level])

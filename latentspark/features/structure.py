@@ -118,7 +118,7 @@ def dependencies(graph: Lists, sources: np.ndarray) -> np.ndarray:
             share = 0.0
             for other in graph.neighbors[graph.indptr[node] : graph.indptr[node + 1]]:
                 if distances[other] > distances[node]:
-                    share += onward[other]
+                    share += float(onward[other])
             totals[node] += paths[node] * share
             onward[node] = 1 / paths[node] + share
         for node in reached[:count]:

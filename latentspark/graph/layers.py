@@ -72,7 +72,7 @@ def reduce_to_layers(
     A layer has the arrays of Lists, and two with a value for each node: `strength`, the sum of
     its weights; and `roles`, which is OUTWARD if it is some edge's src, plus INWARD if a dst.
     """
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     for layer in layers:
         chosen = edges
         if layer.type != ANY_TYPE and "type" in edges.values:

@@ -1,0 +1,64 @@
+"""The jobs on a power-law graph of 20M edges: `python -m benchmarks.graph_scale [JOB...]`.
+
+Each is timed once as a command, with default settings and the JVM's heap capped at 6 GB.
+"""
+
+import argparse
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from latentspark.datasets.networks import make_planted_graph
+
+JOBS = {
+    "embed": [],
+    "walks": [],
+    "classify": ["--method=sign", "--labels=labels.parquet", "--features=features.parquet"],
+    "features": [],
+}
+# VmHWM, because getrusage would count the memory of this process, which forks that one.
+_DRIVER = """
+import re, sys
+from latentspark.cli import main
+main(sys.argv[1:])
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
+
+
+def write_graph(folder: Path, n_nodes: int, n_edges: int) -> None:
+    planted = make_planted_graph(n_nodes, n_edges, exponent=2.3, n_features=64)
+    pd.DataFrame({"src": planted.src, "dst": planted.dst}).to_parquet(folder / "edges.parquet")
+    ids = pd.Series(np.arange(n_nodes), name="id")
+    labels = pd.DataFrame({"id": ids, "label": planted.classes})
+    labels[: n_nodes // 10].to_parquet(folder / "labels.parquet")
+    features = pd.DataFrame(planted.features).add_prefix("x")
+    pd.concat([ids, features], axis=1).to_parquet(folder / "features.parquet")
+    print(f"The largest hub is in {np.bincount(np.r_[planted.src, planted.dst]).max():,} rows.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("jobs", nargs="*", default=list(JOBS))
+    parser.add_argument("--nodes", type=int, default=1_000_000)
+    parser.add_argument("--edges", type=int, default=20_000_000)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        write_graph(Path(folder), arguments.nodes, arguments.edges)
+        for job in arguments.jobs:
+            options = [f"--out={job}", "--quiet", "--conf=spark.driver.memory=6g", *JOBS[job]]
+            command = [sys.executable, "-c", _DRIVER, job, "edges.parquet", *options]
+            began = time.perf_counter()
+            peak = int(subprocess.check_output(command, cwd=folder))
+            print(f"{job}: {time.perf_counter() - began:.0f} s; driver {peak / 2**20:.2f} GB")
+            run = json.loads(Path(folder, job, "run.json").read_text())
+            print(run["seconds"], run["metrics"], flush=True)
+
+
+if __name__ == "__main__":
+    main()
