@@ -53,11 +53,12 @@ def test_embeddings_and_features_feed_a_classifier_that_can_be_saved(edges):
     folder = edges.parent
     latentspark.embed_nodes(edges, method="node2vec", dim=16, out=folder / "vectors", quiet=True)
     labels = pd.DataFrame({"id": map(name, range(200)), "label": map(name, PLANTED.classes)})
-    labels.to_csv(folder / "labels.csv", index=False)
+    labels.to_csv(folder / "labels.csv", index=False, header=False)
     features = f"--features={folder}/vectors/embeddings"
     main(["classify", str(edges), f"--labels={folder}/labels.csv", features, f"--out={folder}/gcn"])
     first = latentspark.load(folder / "gcn")
     assert first.metrics["test_accuracy"] > 0.9
+    assert first.splits.count() == 200
     assert first.run["devices"] == ["cpu"] * 3
     assert "<b>00" not in first.report.partition("Scores by class")[2]
     vectors = latentspark.load(folder / "vectors").embeddings

@@ -11,7 +11,7 @@ from latentspark.classify.preparation import as_trained
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
-from latentspark.io.graphs import describe_inputs, read_features, read_graph
+from latentspark.io.graphs import describe_inputs, read_features, read_graph, with_first_row
 from latentspark.io.models import load_model, model_table
 from latentspark.io.result import Result
 from latentspark.io.runs import Outcome, run_job, takes_options
@@ -45,9 +45,10 @@ def _classify(data: Any, engine: SparkEngine, options: ClassifyOptions, step: St
     if options.model:
         model = Model.from_arrays(load_model(options.model, "classify", engine.spark)[0])
         options = as_trained(options, model, options.features is not None)
-    if options.labels is not None:
-        labels = _labels(read_side_table(options.labels, engine, options))
+    side = None if options.labels is None else read_side_table(options.labels, engine, options)
     edges = read_graph(data, engine, options, typed=options.method == "han")
+    if side:
+        labels = _labels(with_first_row(side, options.labels, engine, options, edges))
     matrix = read_features(options.features, engine, options)
     findings = classify_edges(engine, edges, options, labels, matrix, model, step)
 

@@ -20,7 +20,7 @@ from latentspark.walks.walker import Walker
 
 GCN_LIMITS = {"edges": 5_000_000, "nodes": 1_000_000, "feature values": 200_000_000}
 MOST_DEFAULT_GCN_SHARE = 0.2  # of those limits; beyond it, SIGN is many times quicker
-MOST_SIGN_COLUMNS = 256
+MOST_COLUMNS = 256  # of features that are copied densely, for each hop or neighbor
 MOST_PATHS = 16
 _VECTOR_WIDTH = 128
 
@@ -82,7 +82,8 @@ def prepare(
     step("Prepare the features")
     light = edges.engine_for(engine)
     matrix = matrix or _vectors(light, graph, routes, options.seed)
-    most_columns = MOST_SIGN_COLUMNS if method == "sign" else None
+    is_copied = method == "sign" or (method == "han" and not matrix.is_sparse)
+    most_columns = MOST_COLUMNS if is_copied else None
     encoder = model.encoder if model else fit_encoder(engine, matrix, most_columns)
     attributes = attach(graph, matrix, encoder)
     inputs: Inputs = TwoHops(graph, attributes)

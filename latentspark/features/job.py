@@ -14,7 +14,7 @@ from latentspark.features.attributes import NodeTable
 from latentspark.features.options import FeatureOptions
 from latentspark.features.page import render_page
 from latentspark.features.pipeline import describe_edges
-from latentspark.io.graphs import read_graph
+from latentspark.io.graphs import read_graph, with_first_row
 from latentspark.io.result import Result
 from latentspark.io.runs import Outcome, run_job, takes_options
 from latentspark.io.side import SideTable, as_numbers, read_side_table
@@ -46,10 +46,11 @@ def _features(data: Any, engine: SparkEngine, options: FeatureOptions, step: Ste
     step("Read the graph")
     if through_frames := options.backend == "graphframes":
         require_graphframes(engine.spark)
-    nodes = None
-    if options.nodes is not None:
-        nodes = _node_table(read_side_table(options.nodes, engine, options))
+    side = None if options.nodes is None else read_side_table(options.nodes, engine, options)
     edges = read_graph(data, engine, options)
+    nodes = None
+    if side:
+        nodes = _node_table(with_first_row(side, options.nodes, engine, options, edges))
     if options.backend == "auto" and edges.n_rows > MOST_EDGES_IN_A_TASK:
         through_frames = has_graphframes(engine.spark)
     backend = partial(measure_with_graphframes, engine, options.directed)

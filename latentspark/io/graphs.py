@@ -7,7 +7,7 @@ from typing import Any
 from pyspark.sql import Column
 from pyspark.sql import functions as sql
 
-from latentspark.engine.graphs import Edges
+from latentspark.engine.graphs import Edges, as_ids
 from latentspark.engine.matrix import Matrix
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
@@ -15,6 +15,7 @@ from latentspark.graph.layers import ANY_TYPE, SIDE_MARKS, UNTYPED, route_of
 from latentspark.io.edges import read_edges
 from latentspark.io.matrices import read_matrix
 from latentspark.io.rows import BAD_TIME, Rows
+from latentspark.io.side import SideTable, read_side_table
 from latentspark.io.tables import Table, read_table, reading
 from latentspark.io.values import as_id, as_number, as_time
 from latentspark.options import EdgeOptions, MatrixOptions
@@ -100,6 +101,15 @@ def read_features(data: Any, engine: SparkEngine, options: EdgeOptions) -> Matri
         return None
     own = MatrixOptions(encoding=options.encoding, decimal=options.decimal)
     return read_matrix(data, engine, own)
+
+
+def with_first_row(
+    side: SideTable, data: Any, engine: SparkEngine, options: EdgeOptions, edges: Edges
+) -> SideTable:
+    """Read a side table again if what was taken for its header names a node."""
+    first = as_ids(side.names[:1])
+    is_data = side.sep and edges.has_ids(engine.work, first).any()
+    return read_side_table(data, engine, options, first) if is_data else side
 
 
 def describe_inputs(edges: Edges, matrix: Matrix | None) -> dict[str, Any]:

@@ -97,8 +97,10 @@ def run_job(
             step(WRITE_STEP)
             result.write(options.out, files=outcome.files)
         if large:  # which must outlive the workspace
-            written = load(options.out, spark).tables if options.out else {}
-            lasting = {name: written.get(name) or large[name].localCheckpoint() for name in large}
+            if options.out:
+                lasting = load(options.out, spark).tables
+            else:
+                lasting = {name: frame.localCheckpoint() for name, frame in large.items()}
             result = replace(result, tables=lasting | outcome.tables)
     return result
 

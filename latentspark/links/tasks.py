@@ -22,6 +22,7 @@ N_SHOWN = 25
 RECALL_AT = 10
 _MOST_JUDGED_SOURCES = 1000
 _PAIRS_AT_ONCE = 100_000
+_ONE_SIDED = -50.0  # for two nodes on one side of a bipartite graph, which no model has seen linked
 _SCHEMA = pa.schema({"src": pa.string(), "dst": pa.string(), "score": pa.float64()})
 
 
@@ -109,13 +110,14 @@ class Linker:
         ends = np.column_stack([arrays["src"], arrays["dst"]])[rows.start : rows.stop]
         pairs = places_of(ids, self.graph.ids())[ends]
         known = np.flatnonzero(pairs.min(axis=1) >= 0)
-        ordered = pairs
+        scores, is_barred = np.zeros(len(pairs)), np.zeros(len(pairs), bool)
         if self.bipartite:  # a pair may be written either way round
-            is_turned = np.isin(pairs[:, 1], view.sources) & ~np.isin(pairs[:, 0], view.sources)
-            ordered = np.where(is_turned[:, None], pairs[:, ::-1], pairs)
-        scores = np.zeros(len(pairs))
+            sides = np.isin(pairs, view.targets).astype(int) - np.isin(pairs, view.sources)
+            pairs = np.where((sides[:, 0] > sides[:, 1])[:, None], pairs[:, ::-1], pairs)
+            is_barred = sides.prod(axis=1) > 0
         for some in np.array_split(known, len(known) // _PAIRS_AT_ONCE + 1):
-            scores[some] = view.describe(ordered[some]).scores(method, model)
+            scores[some] = view.describe(pairs[some]).scores(method, model)
+        scores[is_barred] = _ONE_SIDED if model else 0
         return *self._write(iter([pair_table(ids, ends, score=scores)])), len(pairs) - len(known)
 
     def _write(self, tables: Iterator[pa.Table]) -> tuple[str, int, pa.Table]:

@@ -76,6 +76,13 @@ def test_dead_ends_and_lone_nodes_get_vectors(method):
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
 
 
+@pytest.mark.parametrize("method", ["fastrp", "deepwalk"])
+def test_hubs_keep_their_leaves_apart(method):
+    leaves = np.arange(2, 400)
+    vectors = embed(leaves % 2, leaves, method=method, window=10)
+    assert nearest_agree(vectors.drop(["0", "1"]), np.arange(400) % 2) == 1
+
+
 def test_a_meta_path_sees_only_its_own_edges():
     noise = make_planted_graph(400, 20_000, within=0)
     src, dst = np.r_[PLANTED.src, noise.src], np.r_[PLANTED.dst, noise.dst]

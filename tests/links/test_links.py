@@ -83,6 +83,12 @@ def test_users_are_offered_items_even_if_their_ids_are_the_same():
     }
 
 
+def test_a_bipartite_candidate_may_be_turned_round_but_not_lie_on_one_side():
+    pairs = ["u", "y", "u", "x"], ["y", "u", "v", "y"]
+    found, _ = links(list("uvv"), list("xxy"), candidates=pairs, method="preferential-attachment")
+    assert found.score.tolist() == [1, 1, 0, 0]
+
+
 def test_features_find_what_a_sparse_graph_cannot():
     planted = make_planted_graph(1500, 1500, shares=(0.1,) * 10, within=1)
     pairs = RANDOM.integers(750, size=(2, 1500)) + np.array([[0], [750]])
