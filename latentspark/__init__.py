@@ -14,6 +14,7 @@ __all__, __getattr__ = exports(
         "embed_nodes": "embeddings.job",
         "classify_nodes": "classify.job",
         "predict_links": "links.job",
+        "learn_trajectory": "trajectory.job",
         "learn_factors": "factors.job",
         "infer_network": "networks.job",
         "learn_motifs": "motifs.job",

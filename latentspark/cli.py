@@ -19,6 +19,7 @@ from latentspark.motifs.options import MotifOptions
 from latentspark.networks.options import NetworkOptions
 from latentspark.options import RunOptions, flag, settings, several, switch
 from latentspark.scan.options import ScanOptions
+from latentspark.trajectory.options import TrajectoryOptions
 from latentspark.walks.options import WalkOptions
 
 
@@ -90,6 +91,13 @@ COMMANDS = {
         "latentspark.links.job:predict_links",
         "latentspark.links.summary:print_summary",
         input="the edges",
+    ),
+    "trajectory": Command(
+        "Order cells along a tree, and find the genes that change along it.",
+        TrajectoryOptions,
+        "latentspark.trajectory.job:learn_trajectory",
+        "latentspark.trajectory.summary:print_summary",
+        input="cells by genes: a table, a 10x folder or an .h5ad file",
     ),
     "factors": Command(
         "Find hidden factors, and how their dependencies differ between groups.",
