@@ -45,7 +45,10 @@ class TwoHops:
     def batch(self, nodes: np.ndarray) -> Batch:
         outer, near = self._rows(nodes)
         inner, far = self._rows(near)
-        return {"features": self.attributes.take(far), "inner": inner, "outer": outer}
+        batch = {"features": self.attributes.take(far), "inner": inner, "outer": outer}
+        if not self.attributes.encoder.is_sparse:
+            batch["own"] = self.attributes.take(nodes)
+        return batch
 
     def _rows(self, nodes: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
         """Return some rows with only the columns that they use, and those columns' nodes."""

@@ -1,7 +1,7 @@
 """The networks, in PyTorch. Each maps a batch from `inputs` to (n_nodes, n_classes) logits."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -66,6 +66,7 @@ class Dropout:
     """Drops values while training, and does nothing if it has no generator."""
 
     rate: float = 0.0
+    hop_rate: float = 0.0  # at which SIGN loses whole hops, so that each learns to stand alone
     generator: torch.Generator | None = None
 
     def __call__(self, values: Tensor) -> Tensor:
@@ -88,6 +89,8 @@ def shapes(method: str, batch: Mapping[str, Any], n_classes: int) -> dict[str, t
         n_hops, _, n_features = batch["hops"].shape
         return {"first": (n_hops, n_features, _WIDTH), "first_bias": (_WIDTH,), **last}
     n_features = batch["features"].shape[1]
+    if "own" in batch:
+        last |= {"own": (n_features, _WIDTH), "own_bias": (_WIDTH,), "own_last": last["last"]}
     if method != "han":
         return {"first": (n_features, _WIDTH), "first_bias": (_WIDTH,), **last}
     n_paths = len(batch["places"])
@@ -109,15 +112,24 @@ def mlp(weights: Weights, batch: Mapping[str, Any], drop: Dropout) -> Tensor:
 
 
 def gcn(weights: Weights, batch: Mapping[str, Any], drop: Dropout) -> Tensor:
-    """S relu(S X W1) W2."""
+    """S relu(S X W1) W2, and for dense features also relu(X W3) W4.
+
+    In a table of accounts a node's own row may say most, and two convolutions would drown it.
+    """
     hidden = batch["inner"] @ drop.project(batch["features"], weights["first"])
     hidden = drop((hidden + weights["first_bias"]).relu())
-    return batch["outer"] @ (hidden @ weights["last"]) + weights["last_bias"]
+    logits = batch["outer"] @ (hidden @ weights["last"]) + weights["last_bias"]
+    if "own" in batch:
+        own = (batch["own"] @ weights["own"] + weights["own_bias"]).relu()
+        logits = logits + drop(own) @ weights["own_last"]
+    return logits
 
 
 def sign(weights: Weights, batch: Mapping[str, Any], drop: Dropout) -> Tensor:
     """relu([X, SX, S²X, ...] W1) W2."""
-    hidden = (batch["hops"] @ weights["first"]).sum(dim=0) + weights["first_bias"]
+    by_hop = batch["hops"] @ weights["first"]
+    kept = replace(drop, rate=drop.hop_rate)(torch.ones_like(by_hop[..., :1]))
+    hidden = (by_hop * kept).sum(dim=0) + weights["first_bias"]
     return drop(hidden.relu()) @ weights["last"] + weights["last_bias"]
 
 

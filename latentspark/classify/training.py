@@ -71,9 +71,11 @@ def fit(lesson: Lesson, device: str) -> dict[str, np.ndarray]:
         name: torch.tensor(_initial(shape, random), device=device, requires_grad=True)
         for name, shape in networks.shapes(lesson.method, batches[0], lesson.n_classes).items()
     }
-    decay = recipe.decay * min(1, (200 / len(train.nodes)) ** 0.75)
+    scarcity = min(1, (200 / len(train.nodes)) ** 0.75)
+    decay = recipe.decay * scarcity
     optimizer = torch.optim.Adam(weights.values(), recipe.rate, weight_decay=decay, fused=True)
-    drop = networks.Dropout(recipe.dropout, torch.Generator(device).manual_seed(lesson.seed))
+    generator = torch.Generator(device).manual_seed(lesson.seed)
+    drop = networks.Dropout(recipe.dropout, recipe.dropout * scarcity, generator)
     keep = networks.Dropout()
     n_steps = int(np.clip(_MOST_EPOCHS * len(batches), recipe.n_steps, _MOST_STEPS))
     turns = np.concatenate([random.permutation(len(batches)) for _ in range(n_steps)])[:n_steps]

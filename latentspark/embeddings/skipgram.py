@@ -13,6 +13,7 @@ from latentspark.graph.lanes import LANES, load, prefetch, repeated, store, tota
 N_TARGETS = 6  # the center and its negatives
 _STEEPEST = 8.0
 _N_LEVELS = 1024
+_MOST_MOVED = np.float32(0.25)  # the sum of the steps of one target, over a window
 _SIGMOID = (1 / (1 + np.exp(-np.linspace(-_STEEPEST, _STEEPEST, _N_LEVELS + 1)))).astype(np.float32)
 
 
@@ -89,14 +90,25 @@ def _score(
 
 @inner_kernel
 def _to_steps(scores: np.ndarray, to: np.ndarray, rate: float) -> None:
-    """Turn scores into rate * (label - sigmoid). A negative that is the center takes no step."""
+    """Turn scores into rate * (label - sigmoid). A target that repeats another takes no step.
+
+    Beside a hub, the same node fills half the window and most of the negatives. All its steps
+    would be taken at once, overshoot and diverge, so each target's total is bounded. As in
+    gensim, a score beyond the table takes no step either, which ends any growth.
+    """
     scale, middle = np.float32(_N_LEVELS / (2 * _STEEPEST)), np.float32(_N_LEVELS / 2 + 0.5)
     for target in range(N_TARGETS):
-        label = np.float32(target == 0)
-        size = np.float32(rate * (target == 0 or to[target] != to[0]))
+        label, is_new = np.float32(target == 0), True
+        for earlier in range(target):
+            is_new &= to[earlier] != to[target]
+        size, moved = np.float32(rate * is_new), np.float32(0)
         for index in range(len(scores)):
             level = min(max(np.int32(scores[index, target] * scale + middle), 0), _N_LEVELS)
-            scores[index, target] = size * (label - _SIGMOID[level])
+            is_in_range = np.float32((level > 0) & (level < _N_LEVELS))
+            scores[index, target] = size * is_in_range * (label - _SIGMOID[level])
+            moved += abs(scores[index, target])
+        for index in range(len(scores) if moved > _MOST_MOVED else 0):
+            scores[index, target] *= _MOST_MOVED / moved
 
 
 @inner_kernel

@@ -29,10 +29,10 @@ def has_graphframes(spark: SparkSession) -> bool:
 
     node = spark.range(1)
     try:
-        GraphFrame(node, node.select(node.id.alias("src"), node.id.alias("dst")))
+        frame = GraphFrame(node, node.select(node.id.alias("src"), node.id.alias("dst")))
+        return bool(frame.triplets.columns)  # over Connect, only this reaches the server
     except Exception:  # py4j and Connect each have their own ways to say that a class is missing
         return False
-    return True
 
 
 def require_graphframes(spark: SparkSession) -> None:

@@ -59,7 +59,9 @@ class Rows:
         rows = self.keyed
         if pairs is not None:  # first, so that only the rows that match are parsed
             rows = rows.join(sql.broadcast(pairs), ["src", "dst"], how="inner")
-        return rows.withColumns(self.values).withColumn("skip", self.skip)
+        if self.values:  # Spark Connect refuses to add no columns
+            rows = rows.withColumns(self.values)
+        return rows.withColumn("skip", self.skip)
 
     def describe(self) -> dict[str, Any]:
         names = self.table.names

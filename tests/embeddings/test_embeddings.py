@@ -77,10 +77,11 @@ def test_dead_ends_and_lone_nodes_get_vectors(method):
 
 
 @pytest.mark.parametrize("method", ["fastrp", "deepwalk"])
-def test_hubs_keep_their_leaves_apart(method):
-    leaves = np.arange(2, 400)
-    vectors = embed(leaves % 2, leaves, method=method, window=10)
-    assert nearest_agree(vectors.drop(["0", "1"]), np.arange(400) % 2) == 1
+@pytest.mark.parametrize("window", [5, 40])
+def test_hubs_keep_their_leaves_apart(method, window):
+    leaves = np.arange(10, 1000)
+    vectors = embed(leaves % 10, leaves, method=method, window=window, walks=3)
+    assert nearest_agree(vectors, np.arange(1000) % 10) == 1
 
 
 def test_a_meta_path_sees_only_its_own_edges():
@@ -113,8 +114,8 @@ def test_the_skipgram_kernel_takes_the_gradient_step():
     vectors[:], contexts[:] = np.random.default_rng(0).normal(0, 0.2, (2, *vectors.shape))
     expected, others = vectors.astype(float), contexts.astype(float)
     for center, near in ((0, 1), (1, 0)):
-        targets = [center, 2, 2, 2, 2, 2]
-        steps = 0.1 * (np.eye(6)[0] - expit(others[targets] @ expected[near]))
+        targets = [center, 2]
+        steps = 0.1 * (np.eye(2)[0] - expit(others[targets] @ expected[near]))
         change = steps @ others[targets]
         np.add.at(others, targets, np.outer(steps, expected[near]))
         expected[near] += change
