@@ -45,11 +45,11 @@ def write_graph(folder: Path, n_nodes: int, n_edges: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="*", default=list(JOBS))
-    parser.add_argument("--nodes", type=int, default=1_000_000)
-    parser.add_argument("--edges", type=int, default=20_000_000)
+    parser.add_argument("--nodes", type=int, default=2_000_000)
+    parser.add_argument("--rows", type=int, default=21_100_000, help="some of which repeat")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        write_graph(Path(folder), arguments.nodes, arguments.edges)
+        write_graph(Path(folder), arguments.nodes, arguments.rows)
         for job in arguments.jobs:
             options = [f"--out={job}", "--quiet", "--conf=spark.driver.memory=6g", *JOBS[job]]
             command = [sys.executable, "-c", _DRIVER, job, "edges.parquet", *options]

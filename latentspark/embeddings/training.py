@@ -87,8 +87,9 @@ class Trainer:
         changes, squares = np.zeros_like(before), np.zeros(len(before), np.float32)
         for file in files[1:]:
             _add_changes(before, work.map_array(file), changes, squares)
-            if not work.on_one_machine:  # no other task reads this machine's copy
-                (work.local_folder() / file.rsplit("/", 1)[-1]).unlink(missing_ok=True)
+            copy = work.local_folder() / file.rsplit("/", 1)[-1]
+            if str(copy) != file:  # on a cluster, where no other task reads it
+                copy.unlink()
         agreement = np.einsum("ij,ij->i", changes, changes)
         changes *= (squares / np.maximum(np.maximum(agreement, squares), 1e-30))[:, None]
         changes += before

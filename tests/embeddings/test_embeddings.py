@@ -7,6 +7,8 @@ from scipy.special import expit
 
 from latentspark.datasets.networks import make_planted_graph
 from latentspark.embeddings import embed_graph, training
+from latentspark.embeddings.options import EmbedOptions
+from latentspark.embeddings.pipeline import embed_edges
 from latentspark.embeddings.skipgram import train_walks
 from latentspark.engine.graphs import build_layers, edges_in_memory
 from latentspark.engine.passes import Engine
@@ -53,6 +55,17 @@ def test_vectors_repeat():
     pd.testing.assert_frame_equal(embed(*ends), embed(*turned, partitions=5), atol=1e-6)
     options = {"method": "deepwalk", "dim": 8, "walks": 2, "partitions": 2}
     assert embed(*ends, **options).equals(embed(*turned, **options))
+
+
+@pytest.mark.parametrize("method", ["fastrp", "deepwalk"])
+def test_machines_that_copy_the_work_files_find_the_same(method, tmp_path, monkeypatch):
+    def vectors(on_one_machine):
+        with open_workspace(str(tmp_path / "shared"), on_one_machine=on_one_machine) as work:
+            edges = edges_in_memory(work, PLANTED.src, PLANTED.dst)
+            return embed_edges(Engine(work, 2), edges, EmbedOptions(method=method, walks=1)).vectors
+
+    monkeypatch.setenv("SPARK_LOCAL_DIRS", str(tmp_path))
+    assert np.array_equal(vectors(False), vectors(True))
 
 
 def test_fastrp_vectors_survive_the_growth_of_the_graph():
