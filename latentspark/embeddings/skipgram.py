@@ -103,7 +103,7 @@ def _to_steps(scores: np.ndarray, to: np.ndarray, rate: float) -> None:
             is_new &= to[earlier] != to[target]
         size, moved = np.float32(rate * is_new), np.float32(0)
         for index in range(len(scores)):
-            level = min(max(np.int32(scores[index, target] * scale + middle), 0), _N_LEVELS)
+            level = min(max(int(scores[index, target] * scale + middle), 0), _N_LEVELS)
             is_in_range = np.float32((level > 0) & (level < _N_LEVELS))
             scores[index, target] = size * is_in_range * (label - _SIGMOID[level])
             moved += abs(scores[index, target])
