@@ -26,6 +26,7 @@ from latentspark.options import RunOptions
 
 Batches = Iterator[pa.RecordBatch]
 
+_MOST_ROWS_DIRECT = 50_000  # Spark reads more than these sooner from a file
 _CONNECT_CORES = 8  # a Connect client cannot ask; --partitions says better
 
 
@@ -76,6 +77,8 @@ class SparkEngine(Engine):
 
     def small_table(self, table: pa.Table) -> DataFrame:
         """Hand a table that the driver holds to Spark, to be written as one file."""
+        if len(table) > _MOST_ROWS_DIRECT:
+            return self.read_files([self.work.save_table(table.to_reader())]).localCheckpoint()
         return self.spark.createDataFrame(table, from_arrow_schema(table.schema)).coalesce(1)
 
     def read_files(self, files: Sequence[str]) -> DataFrame:

@@ -61,8 +61,7 @@ def _factors(data: Any, engine: SparkEngine, options: FactorOptions, step: Steps
 
     step("Draw the report")
     tables = {name: engine.small_table(table) for name, table in small.items()}
-    scores = engine.work.save_table(score_batches(findings))
-    tables["scores"] = engine.read_files([scores]).localCheckpoint()
+    files = {"scores": [engine.work.save_table(score_batches(findings))]}
     report = render_page(findings, small, cards, notes, options)
     inputs, dropped = {"matrix": matrix.describe()}, findings.study.matrix.rows_dropped
-    return Outcome(tables, report, inputs, findings.metrics, dropped, {}, notes)
+    return Outcome(tables, report, inputs, findings.metrics, dropped, {}, notes, files)

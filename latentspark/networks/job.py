@@ -59,13 +59,11 @@ def _network(data: Any, engine: SparkEngine, options: NetworkOptions, step: Step
 
     step("Draw the report")
     metrics, notes = describe(study, found), [*study.matrix.notes, *found.notes]
-    tables = {
-        "edges": engine.read_files([part.file for part in found.edges]).localCheckpoint(),
-        **{name: engine.small_table(table) for name, table in found.tables.items()},
-    }
+    tables = {name: engine.small_table(table) for name, table in found.tables.items()}
+    files = {"edges": [part.file for part in found.edges]}
     report = render_page(study, found, metrics, notes, options)
     inputs, dropped = {"matrix": matrix.describe()}, study.matrix.rows_dropped
-    return Outcome(tables, report, inputs, metrics, dropped, found.cut_short, notes)
+    return Outcome(tables, report, inputs, metrics, dropped, found.cut_short, notes, files)
 
 
 def _modulator(

@@ -24,7 +24,11 @@ def random_layers(sizes: Sequence[int], random: np.random.Generator) -> Layers:
 
 def outputs_of(layers: Layers, values: Any) -> Any:
     for place, (weights, bias) in enumerate(layers):
-        values = (values.clip(min=0) if place else values) @ weights + bias
+        if isinstance(values, np.ndarray):
+            values = (values.clip(min=0) if place else values) @ weights + bias
+        else:  # in PyTorch's own fused forms, whose gradients take half the time
+            add_product = bias.baddbmm if values.ndim == 3 else bias.addmm
+            values = add_product(values.relu_() if place else values, weights)
     return values
 
 

@@ -76,10 +76,10 @@ def _tensor(source: Any, engine: SparkEngine, options: TensorOptions, step: Step
     step("Draw the report")
     small = small_tables(findings, sets) | {"model": model_table(findings.model.to_arrays())}
     tables = {name: engine.small_table(table) for name, table in small.items()}
-    tables["contributions"] = engine.read_files(findings.predicted.files).localCheckpoint()
+    files = {"contributions": findings.predicted.files}
     report, inputs = render_page(findings, small), {"graphs": data.describe()}
     dropped = findings.data.rows_dropped
-    return Outcome(tables, report, inputs, findings.metrics, dropped, {}, findings.notes)
+    return Outcome(tables, report, inputs, findings.metrics, dropped, {}, findings.notes, files)
 
 
 def _read(source: Any, engine: SparkEngine, options: TensorOptions, model: Model | None) -> Data:

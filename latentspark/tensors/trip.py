@@ -19,6 +19,7 @@ from latentspark.tensors.sources import RowSource
 
 _WIDTH = 32
 _RATE = 0.015
+_RANDOM_HANDICAP = 0.05
 _N_CHECKS = 16
 _N_ASCENTS = 12
 
@@ -147,7 +148,10 @@ def train(plan: Plan, folds: Sequence[int], device: str) -> list[Fit]:
         batch = _Batch(plan, folds, device)
         batch.start()
         least, best = _descend(batch)
-        winners = least.view(len(folds), -1).argmin(1).tolist()
+        # A random start leaves noise in the loadings that the label does not pull at, so it has
+        # to be clearly the best.
+        handicaps = _RANDOM_HANDICAP * batch.is_random.flatten()
+        winners = (least + handicaps).view(len(folds), -1).argmin(1).tolist()
         return [
             _fit(
                 plan,

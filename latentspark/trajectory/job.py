@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyspark.sql import DataFrame
 
 from latentspark.engine.matrix import Matrix
 from latentspark.engine.progress import Steps
@@ -18,8 +16,6 @@ from latentspark.trajectory.labels import Labels, find_early, number_batches
 from latentspark.trajectory.options import TrajectoryOptions
 from latentspark.trajectory.page import render_page
 from latentspark.trajectory.pipeline import analyze_matrix
-
-_MOST_ROWS_DIRECT = 50_000  # Spark reads more than these sooner from a file
 
 
 @takes_options(TrajectoryOptions)
@@ -54,7 +50,7 @@ def _trajectory(data: Any, engine: SparkEngine, options: TrajectoryOptions, step
     findings = analyze_matrix(engine, matrix, labels, options, step)
 
     step("Draw the report")
-    tables = {name: _frame(engine, table) for name, table in findings.tables.items()}
+    tables = {name: engine.small_table(table) for name, table in findings.tables.items()}
     report = render_page(findings, options, source=matrix.source)
     return Outcome(
         tables, report, inputs, findings.metrics, findings.rows_dropped, {}, findings.notes
@@ -80,9 +76,3 @@ def _labels(matrix: Matrix, side: SideTable | None, options: TrajectoryOptions) 
         name = side.names[side.usual("label")]
         shown = name, sample_column(name, "label", matrix, side)
     return Labels(is_early, batches, dict([shown] if shown else []))
-
-
-def _frame(engine: SparkEngine, table: pa.Table) -> DataFrame:
-    if len(table) <= _MOST_ROWS_DIRECT:
-        return engine.small_table(table)
-    return engine.read_files([engine.work.save_table(table.to_reader())]).localCheckpoint()
