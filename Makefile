@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+BENCH := $(BIN)/python -m benchmarks
 SOURCES := $(shell find latentspark -name '*.py')
 
 .PHONY: demo test lint benchmark clean
@@ -9,7 +10,7 @@ demo: $(VENV)/kernels
 	$(BIN)/latentspark demo
 
 test: $(VENV)/kernels
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .
@@ -20,11 +21,17 @@ lint: $(VENV)/installed
 # The quality figures need the public data: see docs/benchmarks.md.
 benchmark: $(VENV)/kernels
 	$(BIN)/pip install --quiet --editable '.[benchmarks]'
-	$(BIN)/python -m benchmarks.scan_speed
-	$(BIN)/python -m benchmarks.motifs_speed
+	$(BENCH).scan_speed
+	$(BENCH).motifs_speed
+	$(BENCH).factors_speed
+	$(BENCH).tensor_speed $(LATENTSPARK_DATA)
+	for part in dense peer sparse; do $(BENCH).trajectory_speed $$part build/cells || exit; done
+	$(BENCH).graph_scale
 ifdef LATENTSPARK_DATA
-	$(BIN)/python -m benchmarks.scan_quality $(LATENTSPARK_DATA)
-	$(BIN)/python -m benchmarks.motifs_quality $(LATENTSPARK_DATA)
+	for job in scan motifs factors tensor trajectory embed classify links; do \
+		$(BENCH).$${job}_quality $(LATENTSPARK_DATA) || exit; done
+	$(BENCH).glasso_speed $(LATENTSPARK_DATA)
+	for part in kernels job; do $(BENCH).embed_speed $(LATENTSPARK_DATA) $$part || exit; done
 endif
 
 clean:

@@ -1,6 +1,6 @@
 """The graphical lasso beside scikit-learn and gglasso: `python -m benchmarks.glasso_speed DATA`.
 
-All run on one thread. A peer is stopped after a minute.
+All run on one thread. A peer is stopped after half a minute.
 """
 
 import contextlib
@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 
 from latentspark.networks import graphical_lasso
 
-MOST_SECONDS = 60
+MOST_SECONDS = 30
 Solver = Callable[[np.ndarray, float], np.ndarray]
 
 

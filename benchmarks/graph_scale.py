@@ -4,16 +4,14 @@ Each is timed once as a command, with default settings and the JVM's heap capped
 """
 
 import argparse
-import json
-import subprocess
-import sys
+import contextlib
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.timing import run_once
 from latentspark.datasets.networks import make_planted_graph
 
 JOBS = {
@@ -22,13 +20,6 @@ JOBS = {
     "classify": ["--method=sign", "--labels=labels.parquet", "--features=features.parquet"],
     "features": [],
 }
-# VmHWM, because getrusage would count the memory of this process, which forks that one.
-_DRIVER = """
-import re, sys
-from latentspark.cli import main
-main(sys.argv[1:])
-print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
-"""
 
 
 def write_graph(folder: Path, n_nodes: int, n_edges: int) -> None:
@@ -48,16 +39,11 @@ def main() -> None:
     parser.add_argument("--nodes", type=int, default=2_000_000)
     parser.add_argument("--rows", type=int, default=21_100_000, help="some of which repeat")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         write_graph(Path(folder), arguments.nodes, arguments.rows)
         for job in arguments.jobs:
-            options = [f"--out={job}", "--quiet", "--conf=spark.driver.memory=6g", *JOBS[job]]
-            command = [sys.executable, "-c", _DRIVER, job, "edges.parquet", *options]
-            began = time.perf_counter()
-            peak = int(subprocess.check_output(command, cwd=folder))
-            print(f"{job}: {time.perf_counter() - began:.0f} s; driver {peak / 2**20:.2f} GB")
-            run = json.loads(Path(folder, job, "run.json").read_text())
-            print(run["seconds"], run["metrics"], flush=True)
+            heap = "--conf=spark.driver.memory=6g"
+            run_once(job, Path(job), job, "edges.parquet", heap, *JOBS[job])
 
 
 if __name__ == "__main__":

@@ -23,6 +23,7 @@ def median_of_three(label: str, out: Path, *arguments: str | Path) -> float:
 
 def run_once(label: str, out: Path, *arguments: str | Path) -> float:
     """Run a job; print its time, its steps and the peak memory of the driver's Python."""
+    # VmHWM, because getrusage would count the memory of this process, which forks that one.
     script = (
         "import sys; from latentspark.cli import main; main(sys.argv[1:]); "
         "print(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"

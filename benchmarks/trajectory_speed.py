@@ -5,9 +5,7 @@ times PCA and simpleppt alone on the same cells. `sparse` runs 20,000 genes from
 gives the driver's peak memory. The inputs are made in FOLDER if they are not there.
 """
 
-import json
 import resource
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -19,18 +17,12 @@ import pandas as pd
 from scipy import sparse
 from scipy.stats import spearmanr
 
-from benchmarks.timing import median_of_three
+from benchmarks.timing import median_of_three, run_once
 from latentspark.datasets.cells import make_cells
 
 N_CELLS = 1_000_000
 N_PARENTS = 5000  # each sparse cell keeps a random part of the genes detected in one of these
 KEPT_SHARE = 0.4
-PEAK_MEMORY = """
-import re, sys
-from latentspark.cli import main
-main(sys.argv[1:])
-print(re.search(r"VmHWM:\\s+(\\d+)", open("/proc/self/status").read())[1])
-"""
 
 
 def dense_input(folder: Path) -> Path:
@@ -97,11 +89,7 @@ def measure_sparse(folder: Path) -> None:
     file, out = sparse_input(folder), folder / "out"
     with h5py.File(file) as store:
         print(f"{store['X/data'].size:,} counts that are not zero")
-    arguments = ["trajectory", str(file), "--root=stage=early", f"--out={out}", "--quiet"]
-    began = time.perf_counter()
-    peak = int(subprocess.check_output([sys.executable, "-c", PEAK_MEMORY, *arguments]))
-    print(f"{time.perf_counter() - began:.0f} s; the driver's peak is {peak / 2**20:.2f} GB")
-    print("by step:", json.loads((out / "run.json").read_text())["seconds"])
+    run_once("sparse", out, "trajectory", file, "--root=stage=early")
     print_quality(file, out)
 
 

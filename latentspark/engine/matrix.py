@@ -53,6 +53,13 @@ def save_rows(work: Workspace, values: Values) -> RowBlock:
     return RowBlock(files, values.shape, stored.size, int(np.count_nonzero(missing)))
 
 
+def with_numbers(values: Values, numbers: np.ndarray) -> Values:
+    """Return a block with other numbers in the places of those that it stores."""
+    if sparse.issparse(values):
+        return sparse.csr_array((numbers, values.indices, values.indptr), values.shape)
+    return numbers
+
+
 def dense(values: Values) -> np.ndarray:
     """Return a block's values as a new float64 array."""
     if sparse.issparse(values):

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 
-from latentspark.engine.matrix import Matrix, Values
+from latentspark.engine.matrix import Matrix, Values, with_numbers
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
 from latentspark.graph.adjacency import slot_owners
@@ -162,13 +162,6 @@ def _by_group(members: sparse.csr_array, values: Values) -> np.ndarray:
     return sums.toarray() if sparse.issparse(sums) else sums
 
 
-def _like(values: Values, numbers: np.ndarray) -> Values:
-    """Return a block with other numbers in the places of those that it stores."""
-    if sparse.issparse(values):
-        return sparse.csr_array((numbers, values.indices, values.indptr), values.shape)
-    return numbers
-
-
 def _stored(values: Values, means: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return the numbers that a block stores, and the mean that goes with each."""
     if sparse.issparse(values):
@@ -182,7 +175,7 @@ def _sums(n_groups: int, values: Values, group: np.ndarray) -> tuple[np.ndarray,
         return sums, np.zeros(sums.shape)
     numbers = values.data if sparse.issparse(values) else values
     parts = (np.nan_to_num(numbers), np.isnan(numbers).astype(np.float32))
-    sums, gaps = (_by_group(members, _like(values, part)) for part in parts)
+    sums, gaps = (_by_group(members, with_numbers(values, part)) for part in parts)
     return sums, gaps
 
 
@@ -190,13 +183,13 @@ def _squares(means: np.ndarray, values: Values, group: np.ndarray) -> np.ndarray
     members = _members(group, len(means) - 1)
     numbers, squares = _stored(values, means, group)
     np.square(np.subtract(numbers, squares, out=squares), out=squares)
-    sums = _by_group(members, _like(values, np.fmax(squares, 0, out=squares)))
+    sums = _by_group(members, with_numbers(values, np.fmax(squares, 0, out=squares)))
     if sparse.issparse(values):
-        n_stored = _by_group(members, _like(values, np.ones(len(numbers))))
+        n_stored = _by_group(members, with_numbers(values, np.ones(len(numbers))))
         sums += (members.sum(axis=1)[:, None] - n_stored) * means[:-1] ** 2
     return sums
 
 
 def _filled(means: np.ndarray, values: Values, group: np.ndarray) -> Values:
     numbers, usual = _stored(values, means, group)
-    return _like(values, np.where(np.isnan(numbers), usual, numbers))
+    return with_numbers(values, np.where(np.isnan(numbers), usual, numbers))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from latentspark.engine.matrix import Matrix, Values
+from latentspark.engine.matrix import Matrix, Values, with_numbers
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
 from latentspark.trajectory.assignment import add_up
@@ -48,7 +48,7 @@ class Normalizer:
         logged = np.multiply(_stored(values), _by_value(values, 1 / sizes), dtype=np.float32)
         logged += 1
         np.log(logged, out=logged)
-        return _like(values, np.multiply(logged, 1 / np.log(2), dtype=np.float64))
+        return with_numbers(values, np.multiply(logged, 1 / np.log(2), dtype=np.float64))
 
     def depths(self, values: Values, sets: np.ndarray) -> np.ndarray:
         """Measure how deeply each cell was read, as a whole and in each of some sets of genes.
@@ -62,11 +62,11 @@ class Normalizer:
         else:
             # The counts are gone. But a cell's least value stands for a count of one.
             numbers = _stored(values)
-            unlogged = _like(values, np.expm1(np.minimum(numbers, LARGEST_LOG)))
+            unlogged = with_numbers(values, np.expm1(np.minimum(numbers, LARGEST_LOG)))
             measures = [
                 *_total_and_shares(unlogged, sets, np.ones(len(sets))),
                 np.log(_least_positive(values))[:, None],
-                _like(values, np.sign(numbers)) @ sets,
+                with_numbers(values, np.sign(numbers)) @ sets,
             ]
         return np.stack(np.broadcast_arrays(*measures), axis=2)
 
@@ -150,7 +150,7 @@ def _survey(values: Values) -> _Survey:
         float(numbers.max(initial=0)),
         bool((numbers == np.rint(numbers)).all()),
         int(detected.sum()),
-        *column_moments(_like(values, numbers * _by_value(values, scale))),
+        *column_moments(with_numbers(values, numbers * _by_value(values, scale))),
     )
 
 
@@ -181,7 +181,7 @@ def column_moments(values: Values) -> tuple[np.ndarray, np.ndarray]:
 
 
 def squared(values: Values) -> Values:
-    return _like(values, np.square(_stored(values)))
+    return with_numbers(values, np.square(_stored(values)))
 
 
 def sums_by_batch(
@@ -205,9 +205,3 @@ def _by_value(values: Values, by_row: np.ndarray) -> np.ndarray:
     if isinstance(values, np.ndarray):
         return by_row[:, None]
     return np.repeat(by_row, np.diff(values.indptr))
-
-
-def _like(values: Values, numbers: np.ndarray) -> Values:
-    if isinstance(values, np.ndarray):
-        return numbers
-    return sparse.csr_array((numbers, values.indices, values.indptr), values.shape)
