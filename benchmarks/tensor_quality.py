@@ -91,7 +91,7 @@ def collection(folder: Path, seeds: range = range(3)) -> None:
 
 
 def main(data: Path) -> None:
-    for seed in range(100, 110):
+    for seed in range(200, 210):
         spiral(seed)
     for name in MOTIFS:
         motif(name)

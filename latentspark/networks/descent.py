@@ -50,8 +50,10 @@ def descend(
                 solve_lasso(covariance, target, penalties, coefficients, product, room, accuracy)
                 residual, product[column] = 1.0, 1.0
                 for row in range(size):
-                    residual -= coefficients[row] * product[row]
-                    change = max(change, abs(product[row] - covariance[column, row]))
+                    if coefficients[row] != 0:
+                        residual -= coefficients[row] * product[row]
+                    if abs(product[row] - covariance[column, row]) > change:
+                        change = abs(product[row] - covariance[column, row])
                 if residual > 0:
                     coefficients[column] = -1.0
                     for row in range(size):

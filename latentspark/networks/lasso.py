@@ -26,7 +26,7 @@ def make_room(size: int) -> Room:
     return Room(np.empty(size, np.int64), np.empty((5, size)), np.empty((3, size * size)))
 
 
-@kernel
+@inner_kernel
 def solve_lasso(
     gram: np.ndarray,
     target: np.ndarray,
@@ -43,13 +43,19 @@ def solve_lasso(
     for _ in range(_MOST_ROUNDS):
         size = 0
         for index in range(len(target)):
-            room.active[size] = index
+            room.active[np.uint64(size)] = index
             size += coefficients[index] != 0
         active = room.active[:size]
         is_solved = _improve(gram, target, penalties, coefficients, active, room, tolerance)
         for index in range(len(product)):
             product[index] = 0.0
-        for index in active:
+        for first in range(0, size - 3, 4):  # four rows at a time, for fewer passes over the sum
+            a, b, c, d = active[first], active[first + 1], active[first + 2], active[first + 3]
+            rows = gram[a], gram[b], gram[c], gram[d]
+            _add_four(
+                product, rows, (coefficients[a], coefficients[b], coefficients[c], coefficients[d])
+            )
+        for index in active[size - size % 4 :]:
             _add(product, gram[index], coefficients[index])
         for index in range(len(target)):
             pull = target[index] - product[index]
@@ -65,6 +71,13 @@ def solve_lasso(
 def _add(total: np.ndarray, vector: np.ndarray, times: float) -> None:
     for index in range(len(total)):
         total[index] += times * vector[index]
+
+
+@inner_kernel
+def _add_four(total: np.ndarray, rows: tuple[np.ndarray, ...], times: tuple[float, ...]) -> None:
+    (a, b, c, d), (of_a, of_b, of_c, of_d) = rows, times
+    for index in range(len(total)):
+        total[index] += (of_a * a[index] + of_b * b[index]) + (of_c * c[index] + of_d * d[index])
 
 
 @inner_kernel
@@ -95,17 +108,17 @@ def _improve(
         for column in range(size):
             compact[column] = whole[np.uint64(active[column])]
         _add(pulls, compact, -values[row])
-    largest = 0.0
-    for _ in range(8 + size // 8):  # about the price of a Newton step
-        largest = 0.0
+    largest = np.inf
+    for n_left in range(6 + size // 8, -1, -1):  # about the price of a Newton step
+        before, largest = largest, 0.0
         for row in range(size):
             change = _shrink(values[row] + pulls[row], limits[row]) - values[row]
             if change != 0:
                 values[row] += change
                 _add(pulls, small[row * size : (row + 1) * size], -change)
                 largest = max(largest, abs(change))
-        if largest <= tolerance:
-            break
+        if largest <= tolerance or largest * (largest / before) ** n_left > tolerance:
+            break  # done, or not going to be at this rate
     is_solved = largest <= tolerance or _newton(values, pulls, limits, room)
     for row in range(size):
         coefficients[active[row]] = values[row]

@@ -185,7 +185,7 @@ def _descend(batch: _Batch) -> tuple[Tensor, list[Tensor]]:
                 factor.grad.baddbmm_(factor, inner + inner.mT, alpha=-0.5)
             optimizer.step()
             # A good start waits until the network can read it, and then moves gently.
-            gain = batch.is_random.clamp(min=0.1 * (step > plan.n_steps / 4))
+            gain = (2 * batch.is_random).clamp(min=0.1 * (step > plan.n_steps / 4))
             for factor, old, size in zip(factors, before, sizes, strict=True):
                 factor.copy_(orthonormal(old.lerp_(factor, gain * size)))
             if step in checks:
