@@ -91,7 +91,7 @@ def collection(folder: Path, seeds: range = range(3)) -> None:
 
 
 def main(data: Path) -> None:
-    for seed in range(200, 210):
+    for seed in range(300, 310):
         spiral(seed)
     for name in MOTIFS:
         motif(name)

@@ -29,7 +29,12 @@ def columns(value: Any) -> str:
 
 
 def table(value: Any) -> Any:
-    """Read a side table: its path, or in Python a DataFrame."""
+    """Read a side table: its path, or in Python a DataFrame or a Series."""
+    value = (
+        value.rename(value.name or "value").to_frame()
+        if type(value).__name__ == "Series"
+        else value
+    )
     if hasattr(value, "columns") or isinstance(value, str | os.PathLike):
         return value if hasattr(value, "columns") else text(value)
     raise ValueError("a path or a DataFrame")

@@ -64,6 +64,8 @@ class Collection(Partitioned):
     kinds: list[str]
     kind_of_node: np.ndarray
     directed: bool
+    weighted: bool
+    is_signed: bool = False
     source: str = "The graphs"
     notes: tuple[str, ...] = ()
     rows_dropped: dict[str, int] = field(default_factory=dict)
@@ -139,6 +141,7 @@ def build_collection(
         kinds.to_pylist(),
         kind_of_node,
         directed,
+        weighted,
         cost=8,
     )
 

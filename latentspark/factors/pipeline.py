@@ -134,7 +134,9 @@ def _default_rank(matrix: Matrix, labels: pa.Array | None) -> int:
     """Take ten factors, or as many as a typical group and the variables can bear."""
     counts = labels.drop_null().value_counts().field("counts") if labels else [matrix.shape[0]]
     typical = int(np.median(counts)) if len(counts) else 0
-    return max(1, min(RANK, matrix.shape[1] // 2, typical // 2))
+    rank = max(1, min(RANK, matrix.shape[1] // 2, typical // 2))
+    limits = np.array(counts) - SPARE_SAMPLES  # a little less is better than to lose a group
+    return int(min(rank, limits[limits > rank / 2].min(initial=rank)))
 
 
 def _check(study: Study, rank: int, options: FactorOptions) -> None:

@@ -75,14 +75,12 @@ def read_collection(
         periods=periods,
     )
     notes = [f"The mode {name!r} was cut into periods." for name in collection.periods]
-    if columns.sign is not None:
-        notes.append(
-            "Each weight was given its sign. If these networks were built along the label, as by "
-            "`network --method profiler`, they predict it by construction: a good score then "
-            "shows nothing, and only the loadings are of interest."
-        )
     return replace(
-        collection, source=streams.source, notes=tuple(notes), rows_dropped=dict(dropped)
+        collection,
+        is_signed=columns.sign is not None,
+        source=streams.source,
+        notes=tuple(notes),
+        rows_dropped=dict(dropped),
     )
 
 
@@ -165,11 +163,15 @@ def _read_stream(
 def _read_nodes(data: Any, engine: SparkEngine, options: CollectionOptions) -> pa.Table:
     """Read graph, id and kind. Without a graph, a node has its kind in every graph."""
     side = read_side_table(data, engine, options)
+    if side.sep and all(side.find(name) is None for name in ("graph", "id", "node", "kind")):
+        raise InputError(f"{side.source} needs a header: graph, id, kind; or id, kind.")
     graph = side.find(options.graph or "graph")
     graph = 0 if graph is None and len(side.names) > 2 and side.find("id") != 0 else graph
     rest = [place for place in range(len(side.names)) if place != graph]
     node = next((at for at in (side.find("id"), side.find("node"), *rest) if at is not None), 0)
-    kind = next((at for at in (side.find("kind"), *rest) if at not in (None, node)), None)
+    kind = next(
+        (at for at in (side.find("kind"), *rest * (len(rest) == 2)) if at not in (None, node)), None
+    )
     columns = {"id": side.columns[node]}
     columns["kind"] = pa.nulls(len(side.ids), cells.TEXT) if kind is None else side.columns[kind]
     if graph is not None:

@@ -22,6 +22,7 @@ from latentspark.io.streams import Streams
 from latentspark.io.tables import empty
 from latentspark.io.wide import not_a_number
 from latentspark.options import MatrixOptions
+from latentspark.units import listed
 
 _ROLES = (
     ("sample", "id", "cell", "date", "graph"),
@@ -36,8 +37,19 @@ def long_columns(streams: Streams) -> list[int] | None:
     if len(streams.names) > _MOST_COLUMNS:
         return None
     found = [[find_name(streams.names, name) for name in names] for names in _ROLES]
-    places = [at for role in found for at in [at for at in role if at is not None][:1]]
-    return places if len(places) == len(_ROLES) else None
+    roles = [[at for at in role if at is not None] for role in found]
+    for fixed in zip(*(role[:2] for role in found[:2]), strict=True):  # the two usual spellings
+        if None not in (places := [*fixed, found[2][0]]):
+            return [at for at in places if at is not None]
+    if not all(roles):
+        return None
+    for role in filter(lambda role: role[1:], roles):
+        raise InputError(
+            f"{streams.source} seems to have a row for each value, but "
+            f"{listed([streams.names[at] for at in role])} could play the same part. Name the "
+            "three columns sample, variable and value."
+        )
+    return [role[0] for role in roles]
 
 
 def read_long(

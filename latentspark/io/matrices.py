@@ -36,6 +36,10 @@ def read_matrix(
     matrix = _read(data, engine, options, [name for name in annotations if name])
     if options.transpose:
         matrix = transpose(engine, matrix)
+    if matrix.samples[-1].as_py().lower() in ("total", "grand total", "sum"):
+        kept = np.arange(len(matrix.samples)) < max(len(matrix.samples) - 1, 1)
+        dropped = matrix.rows_dropped | {"total": int(np.sum(~kept))}
+        matrix = replace(matrix.keep_samples(engine, kept), rows_dropped=dropped)
     counts = pc.value_counts(matrix.samples)
     if len(counts) < len(matrix.samples):
         repeated = counts.filter(pc.greater(counts.field("counts"), 1)).field("values")

@@ -1,5 +1,6 @@
 """Named sets of variables: a GMT file, or a table of variable and set."""
 
+import math
 import os
 import re
 from collections import defaultdict
@@ -22,7 +23,10 @@ _SET_NAMES = ("set", "sector", "pathway", "term", "gs_name")
 def read_sets(
     data: Any, engine: SparkEngine, options: TextOptions, variables: Collection[str]
 ) -> dict[str, list[str]]:
-    """Return each set's members. A table's column of variables is the one that names most."""
+    """Return each set's members. In a table, the variables are the column that names most of them.
+
+    The sets are the column with a usual name, or else the one with fewest values.
+    """
     sets: defaultdict[str, list[str]] = defaultdict(list)
     if isinstance(data, str) and re.search(r"\.gmt(\.\w+)?$", data.lower()):
         for name, _, *members in _gmt_rows(data, engine, options):
@@ -34,7 +38,8 @@ def read_sets(
         columns = [column.to_pylist() for column in table.columns]
         counts = [len({cell.casefold() for cell in cells if cell} & known) for cells in columns]
         first = counts.index(max(counts))
-        places = [*map(table.find, _SET_NAMES), 0, 1]
+        by_size = sorted(range(len(columns)), key=lambda at: len(set(columns[at])) - 1 or math.inf)
+        places = [*map(table.find, _SET_NAMES), *by_size]
         second = next(place for place in places if place not in (None, first))
         for member, name in zip(columns[first], columns[second or 0], strict=True):
             if member and name:

@@ -95,10 +95,16 @@ def read_side_table(
         names = [str(place + 1) for place in range(len(names))]
     columns = [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
     columns = [cells.without_point_zero(c.filter(columns[0].is_valid())) for c in columns]
-    if streams.sep:  # as R and pandas spell a missing label
-        missing = pa.array(NO_VALUE, cells.TEXT)
-        columns[1:] = [pc.if_else(pc.is_in(c, missing), None, c) for c in columns[1:]]
+    if streams.sep:
+        columns[1:] = map(_without_placeholders, columns[1:])
     return SideTable(streams.source, names, columns, streams.sep, options.decimal)
+
+
+def _without_placeholders(texts: pa.Array) -> pa.Array:
+    """Blank what R, pandas and spreadsheets write for a missing label."""
+    return pc.if_else(
+        pc.is_in(texts, pa.array([*NO_VALUE, "N/A", "#N/A"], cells.TEXT)), None, texts
+    )
 
 
 def _texts(order: list[int], batches: Batches, _: Counter[str]) -> list[list[pa.Array]]:
@@ -127,7 +133,7 @@ def sample_column(name: str, option: str, matrix: Matrix, side: SideTable | None
         check_overlap(side, matrix)
         return side.texts(place, matrix.samples)
     if (place := find_name(own, name)) is not None:
-        return matrix.annotations[own[place]]
+        return _without_placeholders(matrix.annotations[own[place]])
     known = [*(side.names[1:] if side else ()), *own]
     where = f"{side.source} or {matrix.source}" if side else matrix.source
     remedy = f"Give {flag(option)} one of {listed(known, 30)}" if known else "Check its name"

@@ -131,7 +131,9 @@ def _index_first(names: list[str], head: dict[int, pa.Array], index: Sequence[in
         return [*index, *rest]
     is_plain = not names[index[0]] and pa.types.is_integer(head[index[0]].type)
     first = head[rest[0]]
-    has_ids = names[rest[0]].lower() in ID_NAMES or not pa.types.is_floating(first.type)
+    name, may_be_ids = names[rest[0]].lower(), len(first.unique()) == len(first) or len(rest) < 4
+    are_numbered = pa.types.is_integer(first.type) and may_be_ids and not name.isdigit()
+    has_ids = name in (*ID_NAMES, "src") or are_numbered or not cells.is_number(first.type)
     return rest if is_plain and has_ids else [*index, *rest]
 
 

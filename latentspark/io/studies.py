@@ -50,7 +50,7 @@ def read_study(
 def _times(matrix: Matrix, engine: SparkEngine, options: StudyOptions) -> pa.Array | None:
     """Read the ids as a ledger's times are read. Only `--period` cannot do without them."""
     ids, is_needed = matrix.samples, options.period or options.time_format
-    if not is_needed and np.isfinite(cells.numbers(ids)).all():
+    if not is_needed and (np.isfinite(cells.numbers(ids)).all() or _are_counted(ids)):
         return None
     table = Table(matrix.source, engine.small_table(pa.table({"c0": ids})), ["id"])
     spelling = options.time_format
@@ -58,10 +58,10 @@ def _times(matrix: Matrix, engine: SparkEngine, options: StudyOptions) -> pa.Arr
         spelling = "%Y%m%d"
     elif not spelling and pc.all(pc.match_substring_regex(ids, r"^\d{4}-\d\d$")).as_py():
         spelling = "%Y-%m"
+    elif not spelling and pc.all(pc.match_substring_regex(ids, r"^\d\d?/\d{4}$")).as_py():
+        spelling = "%m/%Y"
     time = as_time(table, 0, unit=None, spelling=spelling, decimal=".")
     times = table.frame.select(sql.to_timestamp_ntz(time)).toArrow()[0].combine_chunks()
-    if not is_needed and times.null_count == len(times) and not _look_like_dates(ids):
-        return None
     if times.null_count:
         raise InputError(
             f"Some ids of {matrix.source} are not dates: "
@@ -71,9 +71,10 @@ def _times(matrix: Matrix, engine: SparkEngine, options: StudyOptions) -> pa.Arr
     return times
 
 
-def _look_like_dates(ids: pa.Array) -> bool:
-    pattern = r"(?i)\d[-/.]\d+[-/.]\d|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-    return bool(pc.all(pc.match_substring_regex(ids, pattern)).as_py())
+def _are_counted(ids: pa.Array) -> bool:
+    """Say whether ids differ only in their one number, as `day 1` and `day 2` do."""
+    patterns = pc.replace_substring_regex(ids, r"^(\D*)\d+(\D*)$", r"\1\2")
+    return len(patterns.unique()) == 1
 
 
 def _time_order(ids: pa.Array, times: pa.Array | None) -> np.ndarray:

@@ -85,6 +85,8 @@ def _lay_out(
     has_ids = names[first].lower() in ID_NAMES or not _holds_measurements(head[first], decimal)
     if not has_ids:
         notes.append("The first column holds measurements, not ids, so the rows are numbered.")
+    elif cells.is_number(head[first].type) and names[first].lower() not in ("", *ID_NAMES):
+        notes.append(f"The first column, {names[first]!r}, was taken for the ids.")
     measured = [at for at in streams.order[has_ids:] if at not in words and at not in wanted]
     if streams.sep:  # a separator at the end of each line
         measured = [at for at in measured if names[at] or cells.texts(head[at]).drop_null()]
@@ -116,8 +118,12 @@ def _check_header(streams: Streams, options: MatrixOptions) -> None:
         )
     if streams.sep and not options.no_header and names and corner.lower() not in ("", *ID_NAMES):
         values = cells.numbers(pa.array([name.replace(",", ".") for name in names]))
-        is_in_order = np.all(values[1:] > values[:-1])  # as ids, years and wavelengths may be
-        if not np.isinf(values).any() and not is_in_order and (values < 1).any():
+        if np.isinf(values).any():
+            return
+        is_in_order = len(values) > 4 and np.all(np.diff(values) > 0)  # as wavelengths are
+        if np.any(values % 1 > 0) or np.any(values < 1):
+            if is_in_order or np.array_equal(values, np.arange(len(values))):
+                return
             raise InputError(
                 f"The first line of {streams.source} holds numbers, not names. Give --no-header; "
                 "or, if they are names, call the first column `id`."

@@ -78,6 +78,8 @@ def prepare(engine: Engine, matrix: Matrix, labels: pa.Array | None, fewest: int
     counts = np.bincount(group)[: len(groups)]
 
     means, variances, gaps = measure(engine, matrix, group, counts)
+    if not np.all(variances < 1e100):
+        raise InputError(f"{matrix.source} holds values over 1e50. Rescale them, or blank them.")
     observed = counts[:, None] - gaps
     is_patchy = observed.sum(axis=0) < counts.sum() / 2
     is_constant = ~variances.any(axis=0) & ~is_patchy

@@ -24,8 +24,6 @@ from latentspark.tensors.targets import Targets
 MOST_FEATURES = 4096
 _FURTHER_RANK = 4
 _MOST_WHITENED = 1000  # variables
-# Fixed, since a batch's width changes the rounding. Their tries on graphs must fit in the lanes.
-_FOLDS_AT_ONCE = 3
 _N_SAMPLED = 2000
 
 
@@ -53,11 +51,8 @@ def fit_trip(
         if isinstance(data, Study)
         else _graph_source(data, targets, rank)
     )
-    plan, folds = (
-        Plan(source, targets, options.reconstruction, options.seed),
-        range(targets.n_folds + 1),
-    )
-    shares = [folds[start : start + _FOLDS_AT_ONCE] for start in folds[::_FOLDS_AT_ONCE]]
+    plan = Plan(source, targets, options.reconstruction, options.seed)
+    shares = plan.shares()
     solving = engine.for_solving(
         is_small=len(shares) == 1
         or plan.n_steps * plan.batch_size * (100 + source.values_per_sample) < 3e7
@@ -160,6 +155,7 @@ def fit_deep_tensor(
         names,
         encoder.weights,
         graphs.directed,
+        graphs.weighted,
         list(graphs.modes),
         graphs.periods,
         head,

@@ -2,24 +2,28 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from latentspark.engine.collection import Collection
 from latentspark.engine.matrix import Matrix
 from latentspark.engine.passes import one_thread
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
+from latentspark.io import cells
 from latentspark.io.collection import holds_edges, read_collection
 from latentspark.io.matrices import is_table, read_matrix
 from latentspark.io.models import load_model, model_table
 from latentspark.io.result import Result
 from latentspark.io.runs import Outcome, run_job, takes_options
 from latentspark.io.sets import read_sets
-from latentspark.io.side import check_overlap, read_side_table
+from latentspark.io.side import as_numbers, check_overlap, read_side_table, sample_column
+from latentspark.io.spelling import find_name
 from latentspark.io.streams import open_streams
 from latentspark.matrices.sets import match_sets
 from latentspark.tensors.model import Data, Model
@@ -27,7 +31,14 @@ from latentspark.tensors.options import TensorOptions
 from latentspark.tensors.page import render_page
 from latentspark.tensors.pipeline import analyze
 from latentspark.tensors.tables import small_tables
+from latentspark.tensors.targets import MOST_WHOLE_CLASSES
 from latentspark.units import listed
+
+_SPLITS = pa.array(["train", "val", "test"], pa.large_string())
+_CIRCULAR = (
+    "If these networks were built along the label, as by `network --method profiler`, they predict "
+    "it by construction: a good score then shows nothing, and only the loadings are of interest."
+)
 
 
 @takes_options(TensorOptions)
@@ -65,6 +76,10 @@ def _tensor(source: Any, engine: SparkEngine, options: TensorOptions, step: Step
     labels, is_test, sets = None, None, None
     if options.labels is not None:
         data, labels, is_test = _read_labels(data, engine, options)
+    elif isinstance(data, Matrix) and find_name(list(data.annotations), "label") is not None:
+        labels = _numbers_made_plain(sample_column("label", "labels", data, None), None, options)
+    if labels is not None and isinstance(data, Collection) and data.is_signed:
+        data = replace(data, notes=(*data.notes, _CIRCULAR))
     if options.sets is not None:
         if (model.method if model else options.method) == "deeptensor":
             raise InputError("DeepTensor has no loadings by node, so leave out --sets.")
@@ -108,6 +123,7 @@ def _read_labels(
     unknown = side.ids.filter(pc.invert(pc.is_in(side.ids, data.samples))).to_pylist()
     if isinstance(data, Matrix):
         check_overlap(side, data)
+        data = _without_answers(data, side.names[1:], engine)
     elif len(unknown) == len(side.ids):
         raise InputError(
             f"No id in {side.source} ({listed(unknown, 3)}) is a graph of {data.source} "
@@ -121,10 +137,32 @@ def _read_labels(
         note += " A graph with no edges can be listed in --nodes." * (not isinstance(data, Matrix))
         dropped = Counter(data.rows_dropped) + Counter({"label of no graph": len(unknown)})
         data = replace(data, notes=(*data.notes, note), rows_dropped=dict(dropped))
-    labels = side.texts(side.usual("label"), data.samples)
-    if pc.all(pc.match_substring_regex(labels, r"^-?\d+(,\d+)?$")).as_py() and side.sep != ",":
-        labels = pc.replace_substring(labels, ",", ".")
-    if (split := side.find("split")) is None:
+    labels = _numbers_made_plain(side.texts(side.usual("label"), data.samples), side.sep, options)
+    if (column := side.find("split")) is None:
         return data, labels, None
-    is_test = pc.equal(pc.utf8_lower(side.texts(split, data.samples)), "test").fill_null(False)
-    return data, labels, is_test.to_numpy(False)
+    splits = pc.utf8_lower(side.texts(column, data.samples))
+    if others := splits.drop_null().filter(pc.invert(pc.is_in(splits.drop_null(), _SPLITS))):
+        raise InputError(f"A split must be train, val or test, not {others[0].as_py()[:60]!r}.")
+    return data, labels, pc.equal(splits, "test").fill_null(False).to_numpy(False)
+
+
+def _without_answers(matrix: Matrix, names: list[str], engine: SparkEngine) -> Matrix:
+    """Leave out the variables that the table of labels has too: they would give the label away."""
+    folded = {name.casefold() for name in names if not name.isdigit()}
+    kept = np.array([symbol.casefold() not in folded for symbol in matrix.symbols])
+    if kept.all() or not kept.any():
+        return matrix
+    answers = listed(list(compress(matrix.variables, ~kept)))
+    note = f"Left out variables that are also columns of the labels: {answers}."
+    return replace(matrix.keep_variables(engine, kept), notes=(*matrix.notes, note))
+
+
+def _numbers_made_plain(labels: pa.Array, sep: str | None, options: TensorOptions) -> pa.Array:
+    """Respell numeric labels, lest a decimal comma or a stray word make them classes."""
+    distinct = labels.drop_null().unique()
+    is_number = np.isfinite(cells.numbers(distinct)) | np.isfinite(cells.numbers(distinct, ","))
+    has_marks = pc.any(pc.match_substring_regex(distinct, "[.,]")).as_py()
+    are_many = len(distinct) > (2 if has_marks else MOST_WHOLE_CLASSES) and is_number.mean() > 0.8
+    if options.target == "class" or not (are_many or options.target == "number"):
+        return labels
+    return cells.texts(pa.array(as_numbers(labels, "A numeric label", sep, options.decimal)))

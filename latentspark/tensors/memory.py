@@ -45,8 +45,7 @@ def find_tensor_factors(
         `method`, `rank`, `folds`, `target`, `reconstruction`, `directed`, `seed`, `device` and
         `partitions`.
     """
-    is_taught = labels is not None or model is not None
-    settings = TensorOptions.resolve(options | ({"labels": "in memory"} if is_taught else {}))
+    settings = TensorOptions.resolve(options)
     with open_workspace() as work:
         engine = Engine(work, settings.partitions, settings.device)
         read: Data

@@ -40,6 +40,7 @@ class Model:
     names: dict[str, list[str]]
     arrays: Arrays
     directed: bool = False
+    weighted: bool = False
     further: list[str] = field(default_factory=list)
     periods: list[str] = field(default_factory=list)
     layers: Layers = ()
@@ -67,7 +68,10 @@ class Model:
         return self.names[NODE if mode in ENDS else mode]
 
     def to_arrays(self) -> Arrays:
-        facts = {name: getattr(self, name) for name in ("method", "directed", "further", "periods")}
+        facts = {
+            name: getattr(self, name)
+            for name in ("method", "directed", "weighted", "further", "periods")
+        }
         arrays = {
             "facts": np.array(json.dumps(facts | {"scale": self.scale and asdict(self.scale)})),
             "usual": self.usual,
@@ -101,6 +105,11 @@ class Model:
             raise InputError("The model was trained on {}, and this input is {}.".format(*forms))
         if isinstance(data, Matrix):
             return self._row_encoder(data, notes)
+        if data.weighted != self.weighted:
+            remedy = "Name their column with --weight" if self.weighted else "Give --weight none"
+            raise InputError(
+                f"The model was trained {'with' if self.weighted else 'without'} weights. {remedy}."
+            )
         if list(data.modes) != self.further:
             raise InputError(
                 f"The model has the further modes {self.further}, and these edges have "
@@ -174,7 +183,11 @@ def model_of(
     model = Model(method, names_of(data), {} if center is None else {"center": center})
     if isinstance(data, Collection):
         model = replace(
-            model, directed=data.directed, further=list(data.modes), periods=data.periods
+            model,
+            directed=data.directed,
+            weighted=data.weighted,
+            further=list(data.modes),
+            periods=data.periods,
         )
     named = {f"factor/{mode}": one for mode, one in zip(model.modes, factors, strict=True)}
     return replace(model, arrays=model.arrays | named)

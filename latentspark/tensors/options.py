@@ -52,7 +52,3 @@ class TensorOptions(CollectionOptions, MatrixOptions, RunOptions):
     def __post_init__(self) -> None:
         if self.folds == 1:
             raise InputError("--folds must be 0 for no cross-validation, or at least 2.")
-        if self.method in ("trip", "deeptensor") and self.labels is None and not self.model:
-            raise InputError(
-                f"--method {self.method} needs --labels. Without any, use cp or tucker."
-            )

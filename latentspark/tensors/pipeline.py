@@ -27,6 +27,7 @@ from latentspark.tensors.options import TensorOptions
 from latentspark.tensors.prediction import Predicted, predict
 from latentspark.tensors.targets import Targets, make_targets
 from latentspark.tensors.unsupervised import decompose_graphs, decompose_matrix
+from latentspark.units import listed
 
 MOST_DEEP_RANK = 8
 _LEAST_SHARING = 1.5  # graphs in which a node appears, on average
@@ -106,9 +107,12 @@ def analyze(
         metrics |= _compare(engine, data, targets, folds, method, notes)
     if model.scale and (is_judged := is_test & labels.is_valid().to_numpy(False)).any():
         truth = model.scale.encode(labels.filter(is_judged))
-        metrics[f"test_{model.scale.measure}"] = model.scale.score(
-            predicted.outputs[is_judged], truth
-        )
+        if model.scale.classes and (n_unknown := int(np.sum(truth < 0))):
+            known = listed(model.scale.classes)
+            notes.append(f"{n_unknown:,} labels are none of the model's classes ({known}).")
+        if model.scale.classes or truth.var() > 0:
+            score = model.scale.score(predicted.outputs[is_judged], truth)
+            metrics[f"test_{model.scale.measure}"] = score
     return Findings(data, model, predicted, labels, held_out, sampled, cores, metrics, notes)
 
 
@@ -117,6 +121,8 @@ def _default_rank(method: str) -> int:
 
 
 def _choose_method(engine: Engine, data: Data, has_labels: bool, options: TensorOptions) -> str:
+    if options.method in ("trip", "deeptensor") and not has_labels:
+        raise InputError(f"--method {options.method} needs --labels. With none, use cp or tucker.")
     if isinstance(data, Matrix):
         if options.method == "deeptensor":
             raise InputError("DeepTensor is for graphs, with src and dst. For a matrix, use trip.")

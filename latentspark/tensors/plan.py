@@ -43,10 +43,20 @@ class Plan:
     def is_whitened(self) -> bool:
         return isinstance(self.source, RowSource) and self.source.axes is not None
 
-    @property
-    def tries(self) -> list[Try]:
-        """A pattern with no linear trace is found from random starts, given samples to spare."""
-        tries = [Try("random", 0.0)] * (4 if self.is_whitened else 1)
+    def shares(self) -> list[range]:
+        """Cut the folds into the batches that train together, whatever the number of tasks."""
+        folds = range(self.targets.n_folds + 1)
+        if not self.is_whitened:  # on graphs, a batch's tries must fit in the lanes
+            return [folds[start : start + 3] for start in folds[::3]]
+        return [folds[:-1][start : start + 5] for start in folds[:-1:5]] + [folds[-1:]]
+
+    def tries(self, folds: Sequence[int]) -> list[Try]:
+        """A pattern with no linear trace is found from random starts, given samples to spare.
+
+        The final fit gets most of them, so the folds' score errs on the low side.
+        """
+        n_random = (20 if self.targets.n_folds in folds else 2) if self.is_whitened else 1
+        tries = [Try("random", 0.0)] * n_random
         tries += [Try("supervised", 0.0), Try("principal", 0.3), Try("principal", 3.0)]
         return tries if self.weight is None else [one._replace(weight=self.weight) for one in tries]
 

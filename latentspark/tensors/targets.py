@@ -12,7 +12,7 @@ from latentspark.units import counted, natural_order
 FEWEST_LABELS = 8
 MOST_CLASSES = 1000
 MOST_JUDGED = 4000  # graphs that a fold holds out, or validates on
-_MOST_WHOLE_CLASSES = 20
+MOST_WHOLE_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -76,9 +76,9 @@ class Targets:
         return np.flatnonzero(self.fold == fold)[:MOST_JUDGED]
 
     def validating(self, fold: int) -> np.ndarray:
-        """Return a tenth to a fifth of a fold's training graphs, spread over the labels."""
+        """Return a sixteenth to a fifth of a fold's training graphs, spread over the labels."""
         some = self.training(fold)
-        step = max(int(np.clip(len(some) / 200, 5, 10)), len(some) // MOST_JUDGED)
+        step = max(int(np.clip(len(some) / 125, 5, 16)), len(some) // MOST_JUDGED)
         return some[np.argsort(self.truth[some], kind="stable")[step // 2 :: step]]
 
 
@@ -129,4 +129,4 @@ def _look_like_numbers(distinct: pa.Array) -> bool:
         numbers = distinct.cast(pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return False
-    return len(numbers) > (2 if np.any(numbers % 1) else _MOST_WHOLE_CLASSES)
+    return len(numbers) > (2 if np.any(numbers % 1) else MOST_WHOLE_CLASSES)

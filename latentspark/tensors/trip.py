@@ -39,8 +39,9 @@ class _Batch:
     def __init__(self, plan: Plan, folds: Sequence[int], device: str) -> None:
         self.plan, self.source, self.device = plan, plan.source, device
         targets = plan.targets
-        self.models = list(product(folds, range(len(plan.tries))))
-        tries = [plan.tries[place] for _, place in self.models]
+        self.tries = plan.tries(folds)
+        self.models = list(product(folds, range(len(self.tries))))
+        tries = [self.tries[place] for _, place in self.models]
         roles = np.zeros((2, len(self.models), len(targets.rows)), np.float32)
         for model, (fold, _) in enumerate(self.models):
             roles[1, model, targets.validating(fold)] = 1
@@ -156,8 +157,8 @@ def train(plan: Plan, folds: Sequence[int], device: str) -> list[Fit]:
             _fit(
                 plan,
                 fold,
-                plan.tries[winner],
-                [part[place * len(plan.tries) + winner] for part in best],
+                batch.tries[winner],
+                [part[place * len(batch.tries) + winner] for part in best],
             )
             for place, (fold, winner) in enumerate(zip(folds, winners, strict=True))
         ]

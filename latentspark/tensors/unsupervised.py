@@ -58,7 +58,8 @@ def decompose_graphs(
         raise InputError(f"Every weight in {graphs.source} is 0. Give --weight none.")
 
     factors = (_cp if method == "cp" else _tucker)(cores / np.abs(cores).max(), rank, seed)
-    factors[1] = factors[1] if graphs.directed else factors[0]
+    if not graphs.directed:
+        factors = _symmetric(cores, factors, method, rank)
     bases = [left, right, *map(np.eye, sizes)]
     factors = [one * leading_signs(basis @ one) for basis, one in zip(bases, factors, strict=True)]
     directions, kept = _directions(cores, factors, method, rank)
@@ -103,6 +104,16 @@ def _cp(cores: np.ndarray, rank: int, seed: int) -> list[np.ndarray]:
     ]
     (weights, factors), _ = min(fits, key=lambda fit: round(fit[1][-1], 6))
     return [factor[:, np.argsort(-weights)] for factor in factors[1:]]
+
+
+def _symmetric(
+    cores: np.ndarray, factors: list[np.ndarray], method: str, rank: int
+) -> list[np.ndarray]:
+    """Give both ends one factor. Where CP is not unique, as for one graph, its two may differ."""
+    values, vectors = np.linalg.eigh(cores.mean(axis=(0, *range(3, cores.ndim))))
+    choices = [*factors[:2], vectors[:, np.argsort(-np.abs(values))[:rank]]]
+    tried = [[one, one, *factors[2:]] for one in choices]
+    return max(tried, key=lambda some: _directions(cores, some, method, rank)[1])
 
 
 def _tucker(cores: np.ndarray, rank: int, seed: int) -> list[np.ndarray]:

@@ -13,8 +13,10 @@ from latentspark.errors import InputError
 from latentspark.io import text
 from latentspark.io.matrices import read_matrix
 from latentspark.io.models import model_arrays, model_table
+from latentspark.io.sets import read_sets
 from latentspark.io.side import read_side_table, sample_column
-from latentspark.options import MatrixOptions
+from latentspark.io.studies import read_study
+from latentspark.options import MatrixOptions, StudyOptions
 
 RANDOM = np.random.default_rng(0)
 VALUES = (RANDOM.normal(size=(9, 4)) * (RANDOM.random((9, 4)) < 0.7)).round(4)
@@ -50,6 +52,7 @@ TEXTS = {
     "comments": "# made on Monday\n" + CSV + "# the end\n",
     "padded": CSV.replace(",", " , "),
     "trailing separator": CSV.replace("\n", ",\n"),
+    "total": CSV + "Total,1,2,3,4\n",
     "row numbers": FRAME.reset_index(names="sample").to_csv(),
     "long": LONG.to_csv(index=False),
     "long with row numbers": LONG.to_csv(sep=";", decimal=","),
@@ -147,6 +150,8 @@ def test_a_first_column_of_measurements_is_not_lost(engine, tmp_path):
         ("id,a,b\nx,1,2\ny,3\nz,4,5\n", "--drop-bad-rows"),
         ('id,a,b\nx,1,2\n"y,3,4\nz,4,5\n', "quote"),
         ("id;a\nx;1,234\ny;2,345\n", "--decimal"),
+        ("s1,5.1,3.5,1.4\ns2,4.9,3.0,1.4\n", "--no-header"),
+        ("id,date,ticker,price\n1,2020-01-02,A,5\n", "could play the same part"),
         ("id,a\n", "is empty"),
         ("id,kind\nx,red\n", "no columns of numbers"),
         ("sample,variable,value\nx,a,1\nx,a,2\n", "several values of 'a' for 'x'"),
@@ -155,6 +160,28 @@ def test_a_first_column_of_measurements_is_not_lost(engine, tmp_path):
 def test_bad_matrices_are_named(engine, tmp_path, content, message):
     with pytest.raises(InputError, match=message):
         read(saved(tmp_path, content), engine)
+
+
+def test_a_frame_of_counts_keeps_its_first_column(engine):
+    counts = pd.DataFrame(RANDOM.poisson(1, (9, 4)))
+    for frame in (counts, counts.add_prefix("gene")):
+        np.testing.assert_array_equal(read(frame, engine)[0], counts)
+
+
+def test_returns_follow_the_dates_or_are_refused(engine):
+    months = pd.period_range("2020-01", periods=14, freq="M")
+    prices = pd.DataFrame({"a": 1.01 ** np.arange(14), "b": 2.0}, months.strftime("%m/%Y"))[::-1]
+    options = StudyOptions(returns=True)
+    for ids in (prices.index, [f"day {day}" for day in range(14, 0, -1)]):
+        returns = read_study(prices.set_axis(ids), engine, options)[0]
+        np.testing.assert_allclose(returns.map(engine, dense)[0][:, 0], np.log(1.01))
+    with pytest.raises(InputError, match="not dates"):
+        read_study(prices.set_axis(months.strftime("week %m of %Y")), engine, options)
+
+
+def test_sets_are_the_column_with_few_values(engine):
+    table = pd.DataFrame({"Symbol": [*"abc"], "Name": [*"xyz"], "GICS Sector": [*"ssr"]})
+    assert read_sets(table, engine, MatrixOptions(), [*"abc"]) == {"s": ["a", "b"], "r": ["c"]}
 
 
 def test_side_tables_follow_the_samples(engine, tmp_path):

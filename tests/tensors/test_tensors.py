@@ -126,6 +126,24 @@ def test_a_planted_decomposition_is_rebuilt(method):
         )
 
 
+def test_cp_of_one_undirected_edge_is_exact():
+    edge = pd.DataFrame({"graph": [0], "src": "a", "dst": "b"})
+    assert find_tensor_factors(edge, method="cp")[1]["explained"] == pytest.approx(1)
+
+
+def test_a_label_among_the_variables_is_not_learned_from(spark):
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=[*"abcy"])
+    options = {"method": "tucker", "rank": 3, "folds": 2}
+    given = latentspark.learn_tensor_factors(frame, labels=frame.y, **options)
+    inside = latentspark.learn_tensor_factors(frame.rename(columns={"y": "label"}), **options)
+    assert given.metrics["r_squared"] == pytest.approx(inside.metrics["r_squared"])
+    assert given.metrics["r_squared"] < 0.2
+    with pytest.raises(InputError, match="unknown"):
+        latentspark.learn_tensor_factors(
+            frame, labels=frame.y.astype(str).mask(frame.index == 3, "unknown")
+        )
+
+
 def test_cycles_are_counted_as_by_hand():
     src, dst = np.triu_indices(6, 1)
     graph = adjacency_of(np.r_[src, 0], np.r_[dst, 6], 7)
@@ -214,5 +232,7 @@ def test_files_to_a_saved_model_and_back(spark, tmp_path, monkeypatch, capsys):
     )
     pd.testing.assert_frame_equal(first, second, atol=1e-6)
     assert again.contributions.count() == 100 * 120
+    with pytest.raises(InputError, match="trained with weights"):
+        latentspark.learn_tensor_factors(edges[["graph", "src", "dst"]], model="out")
     with pytest.raises(InputError, match="trained on graphs"):
         latentspark.learn_tensor_factors(np.eye(3), model="out")
