@@ -29,12 +29,7 @@ def columns(value: Any) -> str:
 
 
 def table(value: Any) -> Any:
-    """Read a side table: its path, or in Python a DataFrame or a Series."""
-    value = (
-        value.rename(value.name or "value").to_frame()
-        if type(value).__name__ == "Series"
-        else value
-    )
+    """Read a side table: its path, or in Python a DataFrame."""
     if hasattr(value, "columns") or isinstance(value, str | os.PathLike):
         return value if hasattr(value, "columns") else text(value)
     raise ValueError("a path or a DataFrame")
@@ -193,7 +188,8 @@ class RunOptions:
                 try:
                     values[name] = readers[name](value)
                 except ValueError as expected:
-                    raise InputError(f"{flag(name)} must be {expected}, not {value!r}.") from None
+                    shown = f"a {type(value).__name__}" if "\n" in repr(value) else repr(value)
+                    raise InputError(f"{flag(name)} must be {expected}, not {shown}.") from None
         return values
 
 

@@ -65,8 +65,8 @@ class Streams:
 
 def open_streams(data: Any, engine: SparkEngine, options: TextOptions) -> Streams:
     """Open a path, a catalog table's name, or a Spark or pandas DataFrame."""
-    if isinstance(data, pd.DataFrame | pd.Series):
-        streams = _of_pandas(pd.DataFrame(data))
+    if isinstance(data, pd.DataFrame):
+        streams = _of_pandas(data)
     elif isinstance(data, str | os.PathLike):
         with reading(source := os.fspath(data)):
             streams = _of_path(source, engine, options)

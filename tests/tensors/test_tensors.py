@@ -134,13 +134,13 @@ def test_cp_of_one_undirected_edge_is_exact():
 def test_a_label_among_the_variables_is_not_learned_from(spark):
     frame = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 4)), columns=[*"abcy"])
     options = {"method": "tucker", "rank": 3, "folds": 2}
-    given = latentspark.learn_tensor_factors(frame, labels=frame.y, **options)
+    given = latentspark.learn_tensor_factors(frame, labels=frame[["y"]], **options)
     inside = latentspark.learn_tensor_factors(frame.rename(columns={"y": "label"}), **options)
     assert given.metrics["r_squared"] == pytest.approx(inside.metrics["r_squared"])
     assert given.metrics["r_squared"] < 0.2
     with pytest.raises(InputError, match="unknown"):
         latentspark.learn_tensor_factors(
-            frame, labels=frame.y.astype(str).mask(frame.index == 3, "unknown")
+            frame, labels=frame.y.astype(str).mask(frame.index == 3, "unknown").reset_index()
         )
 
 
