@@ -5,11 +5,13 @@ The tests use these too.
 
 from itertools import permutations
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.metrics import average_precision_score
 
+from latentspark.datasets.disguises import add_transfers
 from latentspark.scan import find_rings
 from latentspark.scan.findings import Findings
 
@@ -24,8 +26,10 @@ def read_ledger(folder: Path) -> tuple[pd.DataFrame, pd.DataFrame]:
     return transfers, pd.read_csv(folder / "truth.csv")
 
 
-def scan(transfers: pd.DataFrame, **options: int) -> tuple[Findings, pd.DataFrame]:
-    findings, accounts = find_rings(transfers.src, transfers.dst, transfers.time, **options)
+def scan(transfers: pd.DataFrame, **options: Any) -> tuple[Findings, pd.DataFrame]:
+    findings, accounts = find_rings(
+        transfers.src, transfers.dst, transfers.time, transfers.get("amount"), **options
+    )
     return findings, accounts.to_pandas()
 
 
@@ -45,19 +49,15 @@ def account_measures(accounts: pd.DataFrame, truth: pd.DataFrame) -> dict[str, f
 def top_evidence(findings: Findings, transfers: pd.DataFrame, n_cases: int = 50) -> pd.DataFrame:
     """Return the transfers of the best cases, with each one's case and its typology."""
     cases = findings.cases.to_pandas()[["case_id", "typology"]][:n_cases]
-    rows = cases.merge(findings.pairs.to_pandas()).merge(transfers, on=["src", "dst"])
+    rows = cases.merge(findings.pairs.drop("features").to_pandas()).merge(
+        transfers, on=["src", "dst"]
+    )
     return rows[rows.time.dt.tz_localize("UTC").between(rows.first_time, rows.last_time)]
 
 
 def count_true_cases(evidence: pd.DataFrame, truth: pd.DataFrame) -> int:
     """Count the cases with at least half of their transfers in the truth."""
     return int((evidence.id.isin(truth.id).groupby(evidence.case_id).mean() >= 0.5).sum())
-
-
-def add_transfers(transfers: pd.DataFrame, extra: pd.DataFrame) -> pd.DataFrame:
-    """Append transfers under new ids."""
-    ids = transfers.id.max() + 1 + np.arange(len(extra))
-    return pd.concat([transfers, extra.assign(id=ids)], ignore_index=True)
 
 
 def lay_rings(

@@ -37,11 +37,13 @@ def ledger_of(n_transfers: int, copies_of: Path | None) -> pd.DataFrame:
     return ledger.assign(id=np.arange(len(ledger)))
 
 
-def time_snap_ml(ledger: pd.DataFrame, most_seconds: float) -> tuple[float, int]:
-    """Return the seconds spent and the transfers counted."""
+def snap_ml_edges(ledger: pd.DataFrame) -> np.ndarray:
     src, dst = pd.factorize(pd.concat([ledger.src, ledger.dst]))[0].reshape(2, -1)
     seconds = (ledger.time - ledger.time.min()).dt.total_seconds()
-    edges = np.column_stack([np.arange(len(ledger)), src, dst, seconds])
+    return np.column_stack([np.arange(len(ledger)), src, dst, seconds])
+
+
+def snap_ml_counter(**settings: object) -> GraphFeaturePreprocessor:
     window = WINDOW_DAYS * 86_400
     counter = GraphFeaturePreprocessor()
     counter.set_params(
@@ -49,7 +51,14 @@ def time_snap_ml(ledger: pd.DataFrame, most_seconds: float) -> tuple[float, int]
         | {"lc-cycle_len": CYCLE_LENGTH}
         | dict.fromkeys(PATTERNS, True)
         | {f"{pattern}_tw": window for pattern in PATTERNS}
+        | settings
     )
+    return counter
+
+
+def time_snap_ml(ledger: pd.DataFrame, most_seconds: float) -> tuple[float, int]:
+    """Return the seconds spent and the transfers counted."""
+    edges, counter = snap_ml_edges(ledger), snap_ml_counter()
     began, done = time.perf_counter(), 0
     while done < len(edges) and time.perf_counter() - began < most_seconds:
         done += len(counter.transform(edges[done : done + BATCH]))

@@ -1,5 +1,6 @@
 """A small bank: people, employers, landlords and merchants, with rings planted among them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 from typing import NamedTuple
@@ -7,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from latentspark.datasets import disguises
 from latentspark.datasets.rings import TYPOLOGIES, ring_links
 
 START = np.datetime64("2025-01-01T00:00:00")
@@ -37,12 +39,22 @@ class _Flow(NamedTuple):
 
 
 def make_bank(
-    n_people: int = 5000, *, n_days: int = 120, n_rings: int = 24, n_cliques: int = 1, seed: int = 0
+    n_people: int = 5000,
+    *,
+    n_days: int = 120,
+    n_rings: int = 24,
+    n_cliques: int = 1,
+    n_pass_throughs: int = 0,
+    n_mule_fans: int = 0,
+    evasions: Sequence[str] = (),
+    bursts: Sequence[str] = (),
+    seed: int = 0,
 ) -> Bank:
     """Generate a bank with about 25 transfers a person in 120 days.
 
     Rings take each of the TYPOLOGIES in turn, on random people, and last 2 to 8 days. A clique is
-    eight people who all pay each other throughout; its typology is "unusual".
+    eight people who all pay each other throughout; its typology is "unusual". Pass-throughs,
+    fans of fresh mules, `evasions` and `bursts` are described in `datasets.disguises`.
     """
     random = np.random.default_rng(seed)
     flows = _ordinary_flows(n_people, n_days, random)
@@ -75,7 +87,16 @@ def make_bank(
     ring = np.repeat(np.arange(len(flows)) - n_ordinary, [len(flow.src) for flow in flows])[order]
     truth = transfers.loc[ring >= 0, ["id", "src", "dst"]].reset_index(drop=True)
     ring = ring[ring >= 0]
-    return Bank(transfers, truth.assign(ring=ring, typology=np.array(typologies, str)[ring]))
+    truth = truth.assign(ring=ring, typology=np.array(typologies, str)[ring])
+    for _ in range(n_pass_throughs):
+        transfers, truth = disguises.with_pass_through(transfers, truth, random)
+    for _ in range(n_mule_fans):
+        transfers, truth = disguises.with_fresh_mules(transfers, truth, random)
+    for evasion in evasions:
+        transfers, truth = disguises.with_evasion(transfers, truth, evasion, random)
+    for burst in bursts:
+        transfers = disguises.with_burst(transfers, burst, random)
+    return Bank(transfers.sort_values("time", kind="stable", ignore_index=True), truth)
 
 
 def _ordinary_flows(n_people: int, n_days: int, random: np.random.Generator) -> list[_Flow]:

@@ -1,5 +1,6 @@
 """A ledger of transfers: which columns are which, and which rows count."""
 
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,7 @@ from latentspark.io.values import as_id, as_number, as_text, as_time, currency_s
 from latentspark.options import TextOptions, TransferOptions
 
 ROLES = ("src", "dst", "time", "amount", "currency", "id")
+_TIME_TYPES = ("timestamp", "timestamp_ntz", "date")
 
 # Published layouts. AMLworld calls both of its account columns `Account`, and every reader renames
 # the second in its own way, so they are found as the column after each bank's.
@@ -86,6 +88,20 @@ def read_transfers(
         sql.col("amount").isNull() & optional("amount", is_filled, "boolean"), BAD_AMOUNT
     )
     return Rows("transfer", table, rows, values, skip, columns, layout)
+
+
+def between(transfers: Rows, opens: int | None, closes: int | None) -> Rows:
+    """Keep the rows after `opens` and up to `closes`, and those whose time cannot be read."""
+    table, place = transfers.table, transfers.columns["time"][0]
+    time = transfers.values["time"]
+    if table.frame.schema[place_name := f"c{place}"].dataType.typeName() in _TIME_TYPES:
+        time = sql.col(place_name).cast("timestamp")  # bare, so that whole files can be skipped
+    rows = transfers.keyed
+    if opens is not None:
+        rows = rows.where(time.isNull() | (time > sql.timestamp_micros(sql.lit(opens))))
+    if closes is not None:
+        rows = rows.where(time.isNull() | (time <= sql.timestamp_micros(sql.lit(closes))))
+    return replace(transfers, keyed=rows)
 
 
 def _find_columns(

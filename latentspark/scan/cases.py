@@ -105,14 +105,14 @@ def _claim(search: Search, matches: Matches) -> tuple[np.ndarray, np.ndarray, np
 
 
 @kernel
-def score_members(search: Search, cases: Matches) -> tuple[np.ndarray, np.ndarray]:
-    """Return the members of all cases, and their scores.
+def score_members(search: Search, cases: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the members of all cases, their scores, and their cases.
 
     With S the case's score and d what the member adds to it, that is -ln(exp(-S) + exp(-d)):
     the log odds that the ring is real and that the account belongs to it.
     """
     accounts, scores = np.empty(2 * len(cases.links), np.int64), np.empty(2 * len(cases.links))
-    rest = np.empty(len(cases.links), np.int64)
+    homes, rest = np.empty_like(accounts), np.empty(len(cases.links), np.int64)
     state = np.zeros(len(search.peers) // 2, np.int32)
     count = 0
     for case in range(len(cases.scores)):
@@ -123,6 +123,20 @@ def score_members(search: Search, cases: Matches) -> tuple[np.ndarray, np.ndarra
             state[account] = 0
             left = without_account(search, match, len(match), account, rest)
             added = whole - max(score(search, rest, left), search.null.least_score)
-            scores[count] = -np.logaddexp(-whole, -added)
+            scores[count], homes[count] = -np.logaddexp(-whole, -added), case
             count += 1
-    return accounts[:count], scores[:count]
+    return accounts[:count], scores[:count], homes[:count]
+
+
+def recruiting(degrees: np.ndarray, active: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """Return, by account, ln of how readily this ledger's rings recruit one as busy.
+
+    The score takes all accounts to be equally likely members. The `sure` members of the clearest
+    cases show whether that holds among the `active` accounts.
+    """
+    level, sure = np.log2(degrees).astype(np.int8), np.unique(sure)
+    expected = np.bincount(level[active], minlength=32) * len(sure) / len(active)
+    seen = np.bincount(level[sure], minlength=32)
+    gains = np.log((seen + 5) / (expected + 5))
+    noise = 1 / np.sqrt(np.maximum(seen, expected) + 5)
+    return (gains - gains.clip(-2 * noise, 2 * noise))[level]

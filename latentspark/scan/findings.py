@@ -11,10 +11,13 @@ import pyarrow as pa
 
 from latentspark.graph.adjacency import take_lists
 from latentspark.scan.groups import Groups, Ties, tie_slots
+from latentspark.scan.pairs import LINK
 from latentspark.scan.reasons import ring_reason, unusual_reason
 from latentspark.scan.score import Matches
 from latentspark.scan.typology import name_roles, name_shape
 from latentspark.scan.unusual import Unusual, busiest_period
+
+Features = Callable[[float, np.ndarray], np.ndarray]  # of a case with this score and these links
 
 TIME = pa.timestamp("us", tz="UTC")
 _TEXT = pa.string()
@@ -34,18 +37,22 @@ CASES = pa.schema(
 MEMBERS = pa.schema({"case_id": _TEXT, "account": _TEXT, "role": _TEXT})
 PAIRS = pa.schema(
     {"case_id": _TEXT, "src": _TEXT, "dst": _TEXT, "first_time": TIME, "last_time": TIME}
+    | {"features": pa.list_(pa.float32())}
 )
 
 
 @dataclass(frozen=True)
 class Case:
-    """One case. Each of its `pairs` is (src, dst, first time, last time), in microseconds."""
+    """One case. Each of its `pairs` is (src, dst, first time, last time), in microseconds,
+    and has a row of `features`.
+    """
 
     typology: str
     score: float
     reason: str
     roles: dict[str, str]
     pairs: list[tuple[str, str, int, int]]
+    features: np.ndarray
 
     @property
     def case_id(self) -> str:
@@ -63,6 +70,9 @@ class Findings:
         As in docs/scan.md. `cases` lacks the columns that are taken from the ledger's rows.
     pairs
         A case's evidence is every transfer from `src` to `dst` between the two times.
+        `features` are those of features.py.
+    patches
+        A sample of the ledger's patches, packed.
     metrics, cut_short, notes
         Figures on the search; what its limits stopped; and cautions for the reader.
     """
@@ -72,6 +82,7 @@ class Findings:
     pairs: pa.Table
     mass_fans: pa.Table
     motifs: pa.Table
+    patches: np.ndarray
     metrics: dict[str, Any]
     cut_short: dict[str, int]
     notes: list[str]
@@ -82,7 +93,12 @@ def _names(ids: pa.Array, accounts: list[int]) -> dict[int, str]:
 
 
 def describe_rings(
-    rings: Matches, links: np.ndarray, ids: pa.Array, n_links_on: Callable[[int], int], history: int
+    rings: Matches,
+    links: np.ndarray,
+    ids: pa.Array,
+    n_links_on: Callable[[int], int],
+    history: int,
+    features: Features,
 ) -> Iterator[Case]:
     """Name, cast and explain each ring."""
     for index, score in enumerate(rings.scores.tolist()):
@@ -99,6 +115,7 @@ def describe_rings(
             ring_reason(shape, own, roles, names, n_links_on, history),
             {name: roles[account] for account, name in names.items()},
             [(names[payer], names[payee], first, last) for payer, payee, first, last in rows],
+            features(score, own),
         )
 
 
@@ -109,6 +126,7 @@ def describe_groups(
     time_indptr: np.ndarray,
     times: np.ndarray,
     window: int,
+    features: Features,
 ) -> Iterator[Case]:
     """Explain each unusual group. Its evidence is the window in which it dealt most."""
     for index, score in enumerate(groups.scores.tolist()):
@@ -116,13 +134,15 @@ def describe_groups(
         members = groups.members[index]
         names = list(_names(ids, members[members >= 0].tolist()).values())
         opens, closes = busiest_period(time_indptr, times, slots, window)
-        pairs = []
+        pairs, links = [], []
         for payer, payee, slot in zip(payers, payees, slots, strict=True):
             moments = times[take_lists(time_indptr, np.array([slot]))[1]]
             if len(moments := moments[(opens <= moments) & (moments <= closes)]):
                 pairs.append((names[payer], names[payee], int(moments.min()), int(moments.max())))
+                links.append((members[payer], members[payee], *pairs[-1][2:], 0, -1, 0, 0))
         reason = unusual_reason(len(names), len(slots) // 2, groups.unexplained[index])
-        yield Case("unusual", score, reason, dict.fromkeys(names, "member"), pairs)
+        roles = dict.fromkeys(names, "member")
+        yield Case("unusual", score, reason, roles, pairs, features(score, np.array(links, LINK)))
 
 
 def tabulate(
@@ -139,7 +159,10 @@ def tabulate(
         standing = rank, case.typology, case.score, q_value(case.score)
         summaries.append((case_id, *standing, *period, len(case.roles), case.reason))
         members += [(case_id, *member) for member in case.roles.items()]
-        pairs += [(case_id, *pair) for pair in case.pairs]
+        pairs += [
+            (case_id, *pair, row)
+            for pair, row in zip(case.pairs, case.features.tolist(), strict=True)
+        ]
     return _table(summaries, CASES), _table(members, MEMBERS), _table(pairs, PAIRS)
 
 

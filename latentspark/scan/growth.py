@@ -152,6 +152,7 @@ def _best_move(
                 n_offers += 1
                 state[far >> 1] = n_offers
                 cost = log_rate(search, far, 1) - search.null.novelty[link["kind"]]
+                cost += search.null.log_stir[link["stir"]]
                 if not first_tick <= link["tick"] <= last_tick:
                     wider = min(first_tick, link["tick"]), max(last_tick, link["tick"])
                     cost += k * (log_share(search, wider[0], wider[1]) - log_span)

@@ -1,23 +1,43 @@
 """The scan's Spark side: the ledger in, and the cases with their original rows out."""
 
+from collections import Counter
+from collections.abc import Callable
+from datetime import UTC, tzinfo
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
+from latentspark.engine.blocks import Block
+from latentspark.engine.locations import spark_path
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
+from latentspark.io.evidence import earliest_rows, gather_evidence, pair_totals, relabeled
+from latentspark.io.history import History, Reading
+from latentspark.io.ledgers import ledger_blocks
+from latentspark.io.money import Money, read_money
 from latentspark.io.result import Result
 from latentspark.io.rows import Rows
 from latentspark.io.runs import Outcome, run_job, takes_options
-from latentspark.io.transfers import read_transfers
-from latentspark.scan.findings import Findings
+from latentspark.io.statistics import earlier_pairs
+from latentspark.io.tables import empty, reading
+from latentspark.io.transfers import between, read_transfers
+from latentspark.io.verdicts import read_closed, read_verdicts
+from latentspark.scan.drift import measure_drift, store_patches
+from latentspark.scan.history import HISTORY, Row, add_totals, case_rows, check_size, to_rows
+from latentspark.scan.night import Night, settle
 from latentspark.scan.options import ScanOptions
 from latentspark.scan.page import MOST_CASES, MOST_TRANSFERS, render_page
+from latentspark.scan.pairs import EARLIER
+from latentspark.scan.period import Period, day_of, from_micros, last_micro, period_until
 from latentspark.scan.pipeline import scan_blocks
-from latentspark.units import read_duration
+from latentspark.units import DAY, read_duration, spell_duration, time_zone
+
+_ATTEMPTS = 5  # to write the history while other runs do
+_A_DELTA_TABLE = "delta://history"  # tells `run_job` to load Delta for a table yet to be made
 
 
 @takes_options(ScanOptions)
@@ -36,118 +56,214 @@ def scan_transfers(transfers: Any, **options: Any) -> Result:
         With the tables `cases`, `members`, `evidence`, `accounts`, `mass_fans` and `motifs`.
     """
     settings = ScanOptions.resolve(options)
-    return run_job("scan", _scan, transfers, settings, also_reads=[settings.exclude])
+    others = [settings.exclude, settings.rates, settings.closed, settings.outcomes]
+    if settings.history:
+        others.append(_A_DELTA_TABLE)
+        paths = [
+            f"{spark_path(path).rstrip('/')}/" for path in (settings.history, settings.out) if path
+        ]
+        if len(paths) == 2 and max(paths).startswith(min(paths)):
+            raise InputError("--history and --out lie one in the other. Give each its own folder.")
+    return run_job("scan", _scan, transfers, settings, also_reads=others)
 
 
 def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> Outcome:
     step("Read the ledger")
-    transfers = read_transfers(data, engine, options, options.exclude)
-    blocks, dropped = transfers.to_blocks(engine, drop_bad_rows=options.drop_bad_rows)
+    spark, window = engine.spark, read_duration(options.window)
+    zone = time_zone(str(spark.conf.get("spark.sql.session.timeZone"))) or UTC
+    ledger = read_transfers(data, engine, options, options.exclude)
+    period = _period(ledger, options, zone)
+    transfers = between(ledger, *period)
+    facts = _sizes(ledger, period, options)
+    money = read_money(transfers, options.rates, engine, options)
+    closed = set() if options.closed is None else read_closed(options.closed, engine, options)
+    verdicts = _verdicts(engine, options, period, zone)
+
+    history, past = None, []
+    if options.history:
+        step("Read the history")
+        history = History(spark, options.history, HISTORY, facts["as_of"])
+        since = None if period.opens is None else period.opens - window
+        read_history = partial(history.read, since, verdicts or ())
+        past = to_rows((seen := read_history()).rows)
+        if not options.allow_shrink:
+            check_size(past, facts)
+
+    earlier, statistics = None, "none"
+    if period.opens is not None:
+        step("Sum up the earlier transfers")
+        with reading(ledger.table.source):
+            earlier, statistics = earlier_pairs(ledger, period.opens, options.history)
+    blocks, dropped = ledger_blocks(
+        transfers,
+        money,
+        earlier,
+        engine,
+        earlier_names=EARLIER,
+        drop_bad_rows=options.drop_bad_rows,
+    )
     findings, account_files = scan_blocks(
         engine,
         blocks,
-        window=read_duration(options.window),
+        window=window,
         seed=options.seed,
-        max_cases=options.max_cases,
+        # Otherwise the best scores need not be the cases to list.
+        max_cases=None if history or closed or verdicts else options.max_cases,
+        has_past=facts.get("ledger_rows") != facts.get("scanned_rows"),
         step=step,
     )
 
     step("Gather the evidence")
-    spark = engine.spark
-    evidence = _evidence(transfers, spark.createDataFrame(findings.pairs)).localCheckpoint()
-    cases = _with_totals(findings, evidence)
-    accounts = engine.read_files(account_files)
-    if not _amounts_add_up(transfers):
-        unknown = sql.lit(None).cast("double")
-        accounts = accounts.withColumns({"amount_sent": unknown, "amount_received": unknown})
+    pairs = spark.createDataFrame(findings.pairs.drop("features"))
+    evidence = gather_evidence(transfers, pairs).localCheckpoint()
+    found = case_rows(findings, facts["as_of"])
+    add_totals(found, pair_totals(evidence, money).to_pylist())
+    decide = partial(
+        settle,
+        found,
+        window=window,
+        closed=closed,
+        verdicts=verdicts,
+        max_cases=options.max_cases,
+        seed=options.seed,
+    )
+    night = decide(past)
+    facts["patches"] = store_patches(findings.patches)
+    drift = measure_drift(findings.motifs, past, facts)
+    accounts = _accounts(engine.read_files(account_files), transfers, money).localCheckpoint()
+    if history:
+        step("Write the history")
+        night = _commit(history, seen, night, facts, read_history, decide)
+
+    step("Draw the report")
+    if [case["case_id"] for case in night.cases] != [case["case_id"] for case in found]:
+        evidence = relabeled(evidence, spark.createDataFrame(night.id_table()))
+    if night.probabilities is not None:
+        accounts = _with_probabilities(accounts, night.probabilities)
+    cases, members = night.case_table(), night.member_table()
     tables = {
         "cases": engine.small_table(cases),
-        "members": engine.small_table(findings.members),
+        "members": engine.small_table(members),
         "evidence": evidence,
-        "accounts": accounts.localCheckpoint(),
+        "accounts": accounts,
         "mass_fans": engine.small_table(findings.mass_fans),
         "motifs": engine.small_table(findings.motifs),
     }
-
-    step("Draw the report")
-    notes = list(findings.notes)
-    if options.exclude is not None and not dropped["excluded account"]:
-        notes.append(
-            "No account in the --exclude list is in this ledger. Check how ids are spelled."
-        )
+    metrics = findings.metrics | night.metrics | {"statistics": statistics}
+    if period.closes is not None:
+        metrics["as_of"] = from_micros(period.closes).astimezone(zone).isoformat()
+    if drift:
+        metrics["motif_drift"] = drift.moved(-2)
+    notes = [*findings.notes, *night.notes, *_notes(options, period, blocks, dropped, money)]
+    shown = night.shown(MOST_CASES)
     report = render_page(
         findings,
-        cases,
-        _shown_rows(evidence, cases),
+        shown,
+        earliest_rows(evidence, [case["case_id"] for case in shown], MOST_TRANSFERS),
+        metrics=metrics,
+        last_night=max((r["as_of"] for r in past if r["as_of"] < facts["as_of"]), default=None),
+        drift=drift,
         source=transfers.table.source,
         window=options.window,
-        zone=str(spark.conf.get("spark.sql.session.timeZone")),
+        zone=zone,
         dropped=dropped,
         notes=notes,
     )
     inputs = {"transfers": transfers.describe()}
-    return Outcome(
-        tables, report, inputs, findings.metrics, dict(dropped), findings.cut_short, notes
-    )
+    return Outcome(tables, report, inputs, metrics, dict(dropped), findings.cut_short, notes)
 
 
-def _evidence(transfers: Rows, pairs: DataFrame) -> DataFrame:
-    """Return the ledger's own rows for each case."""
-    in_case = sql.col("time").between(sql.col("first_time"), sql.col("last_time"))
-    # As one condition, since Spark would push a test of `skip` alone down below the join.
-    rows = transfers.rows(pairs).where(sql.when(in_case, sql.col("skip").isNull()))
-    if "id" not in transfers.columns:
-        # An id from the transfer itself, which no reordering changes. Its twins are numbered.
-        facts = sql.struct("src", "dst", sql.unix_micros("time"), "amount", "currency")
-        contents = sql.substring(sql.sha2(sql.to_json(facts), 256), 1, 16)
-        originals = map(transfers.table.column, range(len(transfers.table.names)))
-        twins = Window.partitionBy("id").orderBy(sql.struct(*originals).cast("string"))
-        copy = sql.row_number().over(twins)
-        numbered = sql.concat_ws("-", "id", sql.nullif(copy, sql.lit(1)))
-        rows = rows.withColumn("id", contents).withColumn("id", numbered)
-    fixed = ["case_id", "id", "src", "dst", "time", "amount", "currency"]
-    return rows.select(*fixed, *transfers.other_columns(fixed))
+def _period(ledger: Rows, options: ScanOptions, zone: tzinfo) -> Period:
+    """A schedule with no --as-of runs through the day of the ledger's last transfer."""
+    as_of = options.as_of
+    if as_of is None and (options.lookback or options.history):
+        with reading(ledger.table.source):
+            (last,) = ledger.rows().select(sql.unix_micros(sql.max("time"))).collect()[0]
+        if last is None:
+            raise empty(ledger.table.source)
+        as_of = day_of(last, zone)
+    return Period() if as_of is None else period_until(as_of, options.lookback, zone)
 
 
-def _with_totals(findings: Findings, evidence: DataFrame) -> pa.Table:
-    """Add each case's count and sum of transfers. A sum over several currencies is null."""
-    is_one_currency = sql.count_distinct(sql.nvl("currency", sql.lit(""))) == 1
-    exact_sum = sql.try_sum(sql.col("amount").cast("decimal(38, 10)"))  # the same in any order
-    totals = evidence.groupBy("case_id").agg(
-        sql.count("*").alias("n_transfers"),
-        sql.when(is_one_currency, exact_sum.cast("double")).alias("amount"),
-        sql.when(is_one_currency, sql.max("currency")).alias("currency"),
-    )
-    cases = findings.cases.join(totals.toArrow(), "case_id").sort_by("rank")
-    if len(cases) < len(findings.cases):
+def _sizes(ledger: Rows, period: Period, options: ScanOptions) -> Row:
+    """Return the facts of the run that the history keeps. An empty period is refused."""
+    opens, closes = period
+    if closes is None:
+        return {"as_of": 0}
+    is_scanned = sql.lit(True) if opens is None else sql.unix_micros("time") > opens
+    rows = between(ledger, None, closes).rows()
+    with reading(ledger.table.source):
+        n_rows, n_scanned = rows.select(sql.count("*"), sql.count_if(is_scanned)).collect()[0]
+    if not n_scanned:
+        within = f"in the {options.lookback} " if options.lookback else ""
         raise InputError(
-            "The ledger changed while it was being scanned, so some evidence is gone. Scan a "
-            "snapshot of it, or a checkpointed DataFrame."
+            f"{ledger.table.source} is empty {within}up to {options.as_of}: it has no transfers "
+            "there. Check --as-of, and the export that wrote it."
         )
-    cases = cases.append_column("status", pa.repeat("new", len(cases)))
-    return cases.select(
-        [
-            *("case_id", "rank", "typology", "score", "q_value", "status", "first_time"),
-            *("last_time", "n_accounts", "n_transfers", "amount", "currency", "reason"),
-        ]
-    )
+    lookback = None if opens is None else closes - opens
+    return {"as_of": closes, "lookback": lookback, "ledger_rows": n_rows, "scanned_rows": n_scanned}
 
 
-def _amounts_add_up(transfers: Rows) -> bool:
-    """Say whether the ledger has amounts, all in one currency."""
-    if "amount" not in transfers.columns:
-        return False
-    if "currency" not in transfers.columns:
-        return True
-    currencies = transfers.rows().where(sql.col("skip").isNull()).select("currency").distinct()
-    return currencies.limit(2).count() < 2
+def _verdicts(
+    engine: SparkEngine, options: ScanOptions, period: Period, zone: tzinfo
+) -> dict[str, bool] | None:
+    def is_known(time: str) -> bool:
+        return period.closes is None or last_micro(time, zone) <= period.closes
+
+    if options.outcomes is None:
+        return None
+    return read_verdicts(options.outcomes, engine, options, is_known)
 
 
-def _shown_rows(evidence: DataFrame, cases: pa.Table) -> pa.Table:
-    """Collect the earliest rows of the cases that the report draws."""
-    place = sql.row_number().over(Window.partitionBy("case_id").orderBy("time", "src", "dst", "id"))
-    shown = evidence.where(sql.col("case_id").isin(cases["case_id"][:MOST_CASES].to_pylist()))
-    rows = shown.select(
-        "case_id", "id", "src", "dst", "time", "amount", "currency", place.alias("n")
-    )
-    return rows.where(sql.col("n") <= MOST_TRANSFERS).toArrow().sort_by("n")
+def _commit(
+    history: History,
+    seen: Reading,
+    night: Night,
+    facts: Row,
+    read: Callable[[], Reading],
+    decide: Callable[[list[Row]], Night],
+) -> Night:
+    """Write the night. If another run has written meanwhile, decide again in the light of it."""
+    for _ in range(_ATTEMPTS):
+        if history.commit(night.history_table(facts), seen):
+            return night
+        seen = read()
+        night = decide(to_rows(seen.rows))
+    raise RuntimeError(f"Other runs keep writing to {history.location}. This one wrote nothing.")
+
+
+def _accounts(accounts: DataFrame, transfers: Rows, money: Money) -> DataFrame:
+    if "amount" in transfers.columns and not money.is_mixed:
+        return accounts
+    unknown = sql.lit(None).cast("double")
+    return accounts.withColumns({"amount_sent": unknown, "amount_received": unknown})
+
+
+def _with_probabilities(accounts: DataFrame, probabilities: dict[str, float]) -> DataFrame:
+    if not probabilities:
+        return accounts.withColumn("probability", sql.lit(None).cast("double"))
+    known = pa.table({"account": list(probabilities), "probability": list(probabilities.values())})
+    known = sql.broadcast(accounts.sparkSession.createDataFrame(known))
+    return accounts.join(known, "account", how="left").fillna({"probability": 0.0})
+
+
+def _notes(
+    options: ScanOptions, period: Period, blocks: list[Block], dropped: Counter[str], money: Money
+) -> list[str]:
+    notes = []
+    if options.exclude is not None and not dropped["excluded account"]:
+        notes.append(
+            "No account in the --exclude list is in this ledger. Check how ids are spelled."
+        )
+    if money.is_mixed:
+        notes.append(
+            "This ledger has several currencies. Give --rates, so that their amounts can be "
+            "compared: until then a small payment back in another currency can hide a pair."
+        )
+    last = int(max(block.extremes["time"][1] for block in blocks))
+    if period.closes is not None and (idle := period.closes - last) > 4 * DAY:
+        notes.append(
+            f"The last transfer is {spell_duration(idle)} before --as-of. Check that the ledger "
+            "is still being fed."
+        )
+    return notes

@@ -7,17 +7,20 @@ from latentspark.graph.draws import below
 from latentspark.graph.kernels import inner_kernel, kernel
 from latentspark.scan.mass_fans import without_mass_fans
 from latentspark.scan.null import BUSY, LinkCounts, count_links, peer_groups
-from latentspark.scan.pairs import INTRODUCED, PAYS
+from latentspark.scan.pairs import INTRODUCED, PAYS, Clock
+from latentspark.scan.stir import Starts, stirs
 
 HUB_DEGREE = 256  # to share a counterparty as busy as this is no introduction
+STEADY_LINKS = 16
 
 
 def prepare_links(
     graph: Adjacency,
+    starts: Starts,
     accounts: range,
     shard: dict[str, np.ndarray],
     mass_fans: np.ndarray,
-    n_ticks: int,
+    clock: Clock,
 ) -> tuple[dict[str, np.ndarray], LinkCounts]:
     """Return a shard's `indptr`, `links` and `peers` for a `Search`, its `active` accounts, and
     its counts.
@@ -28,16 +31,31 @@ def prepare_links(
     indptr, links = without_mass_fans(shard["link_indptr"], shard["links"], mass_fans)
     lengths = np.diff(indptr)
     links["kind"] += INTRODUCED * _introductions(graph, links, False)
+    links["stir"] = stirs(starts, links, clock.window, graph.lifetimes[:0])
     paid = links[np.repeat(np.arange(len(lengths)) % 2 == PAYS, lengths)]
-    peers = peer_groups(shard["n_partners"])
+    peers = peer_groups(shard["n_partners"], lengths)
     busy = mass_fans["side"] - 2 * accounts.start
     peers[busy[(busy >= 0) & (busy < len(peers))]] = BUSY
+    if clock.last - clock.first <= clock.window:
+        peers[_steady_sides(indptr, links["time"], clock)] = BUSY
     # An account known only from a mass fan is nobody's peer.
     is_active = (lengths + shard["n_partners"]).reshape(-1, 2).any(axis=1)
-    n_by_chance = int(_introductions(graph, paid, True).sum())
-    counts = count_links(lengths, peers, is_active, paid, n_by_chance, n_ticks)
+    by_chance = paid.copy()
+    by_chance["kind"] = INTRODUCED * _introductions(graph, paid, True)
+    by_chance["stir"] = stirs(starts, paid, clock.window, graph.lifetimes)
+    counts = count_links(lengths, peers, is_active, paid, by_chance, clock.n_ticks)
     active = np.flatnonzero(is_active) + accounts.start
     return {"indptr": indptr, "links": links, "peers": peers, "active": active}, counts
+
+
+def _steady_sides(indptr: np.ndarray, times: np.ndarray, clock: Clock) -> np.ndarray:
+    """Return the sides with many links from end to end of the ledger, as a merchant has.
+
+    In a ledger no longer than the window, there is no other time to show that this is usual.
+    """
+    sides = np.flatnonzero(np.diff(indptr) >= STEADY_LINKS)
+    spans = times[indptr[sides + 1] - 1] - times[indptr[sides]]
+    return sides[spans > max(0.75 * (clock.last - clock.first), clock.window / 4)]
 
 
 @kernel

@@ -1,16 +1,21 @@
 """The scan for a ledger that fits in memory, with no Spark."""
 
+from datetime import UTC
+
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from latentspark.engine.blocks import Column, blocks_in_memory
+from latentspark.engine.blocks import Column, blocks_in_memory, rank_ids
 from latentspark.engine.passes import Engine
 from latentspark.engine.workspace import open_workspace
 from latentspark.errors import InputError
 from latentspark.scan.findings import Findings
 from latentspark.scan.options import ScanOptions
-from latentspark.scan.pipeline import scan_blocks
+from latentspark.scan.pairs import EARLIER
+from latentspark.scan.period import day_of, period_until
+from latentspark.scan.pipeline import FEWEST_CASES, scan_blocks
 from latentspark.units import read_duration
 
 
@@ -18,9 +23,13 @@ def find_rings(
     src: Column,
     dst: Column,
     time: Column,
+    amount: Column | None = None,
     *,
     window: str = ScanOptions.window,
+    as_of: str | None = None,
+    lookback: str | None = None,
     max_cases: int | None = ScanOptions.max_cases,
+    fewest_cases: int = FEWEST_CASES,
     seed: int = ScanOptions.seed,
     partitions: int | None = 1,
 ) -> tuple[Findings, pa.Table]:
@@ -29,24 +38,62 @@ def find_rings(
     Parameters
     ----------
     src, dst : (n_transfers,) text or integers
-    time : (n_transfers,) timestamps, dates or ISO 8601 text
+    time : (n_transfers,) timestamps, dates or ISO 8601 text, in UTC unless they have a zone
+    amount : (n_transfers,) numbers in one currency, NaN where unknown
+    fewest_cases
+        How many candidates to list even if their q-values are over 0.5.
 
     The cases are those that `scan_transfers` finds in the same transfers.
     """
+    options = ScanOptions.resolve({"window": window, "as_of": as_of, "lookback": lookback})
     if isinstance(time, np.ndarray) and time.dtype.kind == "M":
         time = time.astype("datetime64[us]")  # Arrow has no hours or minutes
     times = pa.array(time)
     unit = pa.timestamp("us", getattr(times.type, "tz", None))
     if pa.types.is_integer(times.type) or pa.types.is_floating(times.type):
         raise InputError("`time` holds numbers. Convert them to timestamps first.")
-    micros = times.cast(unit, safe=False).cast(pa.int64())
+    ledger = pa.table(
+        {
+            "src": pa.array(src).cast(pa.string()),
+            "dst": pa.array(dst).cast(pa.string()),
+            "time": times.cast(unit, safe=False).cast(pa.int64()),
+            "amount": np.full(len(times), np.nan) if amount is None else np.asarray(amount, float),
+        }
+    )
+    if (as_of or lookback) and not any(column.null_count for column in ledger.columns):
+        ledger = _in_period(ledger, options)
+    columns = {name: ledger[name].combine_chunks() for name in ledger.column_names}
     with open_workspace() as work:
-        blocks = blocks_in_memory(work, src, dst, time=micros, amount=np.zeros(len(times)))
         findings, files = scan_blocks(
             Engine(work, partitions),
-            blocks,
+            blocks_in_memory(work, **columns),
             window=read_duration(window),
             seed=seed,
             max_cases=max_cases,
+            fewest_cases=fewest_cases,
+            has_past=EARLIER[0] in columns and not np.isnan(columns[EARLIER[0]].to_numpy()).all(),
         )
-        return findings, pq.read_table(files).drop(["amount_sent", "amount_received"])
+        accounts = pq.read_table(files)
+    return findings, accounts.drop(["amount_sent", "amount_received"] if amount is None else [])
+
+
+def _in_period(ledger: pa.Table, options: ScanOptions) -> pa.Table:
+    """Keep the period's transfers, each with what its pair did earlier."""
+    as_of = options.as_of or day_of(pc.max(ledger["time"]).as_py(), UTC)
+    opens, closes = period_until(as_of, options.lookback, UTC)
+    ledger = ledger.filter(pc.field("time") <= closes)
+    if opens is None or not len(ledger):
+        return ledger
+    ends = rank_ids([*ledger["src"].chunks, *ledger["dst"].chunks])[1].reshape(2, -1)
+    keys = ends.min(axis=0).astype(np.int64) << 32 | ends.max(axis=0)
+    pairs, pair = np.unique(keys, return_inverse=True)
+    times, sizes = ledger["time"].to_numpy(), np.abs(ledger["amount"].to_numpy())
+    is_old = times <= opens
+    earlier = np.full((3, len(pairs)), np.nan)
+    earlier[0, pair[is_old]] = 0
+    np.add.at(earlier[0], pair[is_old], np.nan_to_num(sizes[is_old]))
+    np.fmax.at(earlier[1], pair[is_old], np.nan_to_num(sizes[is_old], nan=np.inf))
+    np.fmin.at(earlier[2], pair[is_old], times[is_old])
+    for name, values in zip(EARLIER, earlier, strict=True):
+        ledger = ledger.append_column(name, pa.array(values[pair]))
+    return ledger.filter(~is_old)

@@ -1,8 +1,8 @@
 """From transfers to pairs of accounts, and from the new, one-way pairs to links.
 
-A *link* is a pair whose transfers all go one way and span at most the window. Every other pair
-is *established*. Links are listed by *side*: side 2u holds those that account u pays, and side
-2u + 1 those that pay it, each in time order.
+A *link* is a pair with an episode: a one-way flow within the window that outweighs its other
+dealings, if it has any. Every other pair is *established*. Links are listed by *side*: side 2u
+holds those that account u pays, and side 2u + 1 those that pay it, each in time order.
 """
 
 from typing import NamedTuple
@@ -10,18 +10,29 @@ from typing import NamedTuple
 import numpy as np
 
 from latentspark.graph.adjacency import HalfEdges, merge_pairs, offsets
+from latentspark.scan.episodes import DWARFS, Dealings, find_episodes
 from latentspark.scan.mass_fans import find_mass_fans
 
 PAYS, IS_PAID = 0, 1
 
-# Bits of a link's `kind`: two marks of ordinary dealings.
+# Bits of a link's `kind`: three marks of ordinary dealings, and one that is not.
 REPEATED = 1  # its transfers span over a tenth of the window
 INTRODUCED = 2  # its accounts have a counterparty in common
+KNOWN = 4  # the pair has other dealings, which the episode does not dwarf
+SURGE = 8  # the pair has other dealings, and the episode dwarfs them
+N_KINDS = 16
 
-# `time` and `until` are those of the first and last transfer. `tick` is `time` on the Clock.
+# `time` and `until` are those of the episode's first and last transfer, and `tick` is `time` on
+# the Clock. `amount` is 0 if unknown. `stir` is described in stir.py.
 LINK = np.dtype(
-    [("src", "i4"), ("dst", "i4"), ("time", "i8"), ("until", "i8"), ("tick", "i4"), ("kind", "i4")]
+    [
+        *[("src", "i4"), ("dst", "i4"), ("time", "i8"), ("until", "i8")],
+        *[("tick", "i4"), ("kind", "i2"), ("stir", "i2"), ("amount", "f4")],
+    ],
+    align=True,
 )
+# The columns by which a transfer tells of its pair's dealings before the lookback.
+EARLIER = ("earlier_volume", "earlier_largest", "earlier_time")
 ACTIVITY = (
     "n_sent",
     "n_received",
@@ -61,9 +72,9 @@ class PairSummary(NamedTuple):
 def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarray], PairSummary]:
     """Reduce the transfers of a range of accounts to their pairs, links and activity.
 
-    The arrays are the fields of an `Adjacency`; `established`, by slot; `times` and
+    The arrays are the fields of an `Adjacency` and of `Starts`; `established`, by slot; `times` and
     `time_indptr`, the times of each slot's outward transfers; `links` and `link_indptr`, by
-    side and with mass fans still in; `n_partners`, each side's established or REPEATED pairs;
+    side and with mass fans still in; `n_partners`, each side's established or marked pairs;
     and those named in ACTIVITY, by account.
     """
     time, outward = edges.values["time"], edges.outward
@@ -73,7 +84,8 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     n_outward = np.add.reduceat(outward, starts, dtype=np.int64)
     n_inward = np.diff(starts, append=len(time)) - n_outward
     pays, is_paid = n_outward > 0, n_inward > 0
-    established = (pays & is_paid) | (last - first > clock.window)
+    episodes = find_episodes(_dealings(edges, starts), clock.window)
+    established = episodes["ratio"] == 0
 
     def by_account(values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, indptr[:-1], dtype=np.result_type(values, np.int64))
@@ -93,24 +105,32 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     ]
 
     activity[2:4] = np.round(activity[2:4], 6)  # hides the order in which amounts were added
-    is_regular = established | (last - first > clock.window // 10)
+    is_repeated = episodes["until"] - episodes["time"] > clock.window // 10
+    is_known = episodes["ratio"] < DWARFS
+    is_regular = is_repeated | is_known
     partners = by_account(is_regular & pays), by_account(is_regular & is_paid)
 
     slots = np.flatnonzero(~established)
-    sides = 2 * (node[slots] - np.int64(edges.nodes.start)) + is_paid[slots]
-    slots = slots[np.lexsort((first[slots], sides))]  # stable, so ties stay in neighbor order
-    links = np.empty(len(slots), LINK)
-    links["src"] = np.where(pays[slots], node[slots], neighbor[slots])
-    links["dst"] = np.where(pays[slots], neighbor[slots], node[slots])
-    links["time"], links["until"] = first[slots], last[slots]
+    sides = 2 * (node[slots] - np.int64(edges.nodes.start)) + ~episodes["outward"][slots]
+    slots = slots[np.lexsort((episodes["time"][slots], sides))]  # ties stay in neighbor order
+    own = episodes[slots]
+    links = np.zeros(len(slots), LINK)
+    links["src"] = np.where(own["outward"], node[slots], neighbor[slots])
+    links["dst"] = np.where(own["outward"], neighbor[slots], node[slots])
+    for name in ("time", "until", "amount"):
+        links[name] = own[name]
     links["tick"] = (links["time"] - clock.first) // clock.tick
-    links["kind"] = REPEATED * is_regular[slots]
+    links["kind"] = REPEATED * is_repeated[slots] + KNOWN * is_known[slots]
+    links["kind"] += SURGE * (np.isfinite(own["ratio"]) & ~is_known[slots])
     link_indptr = offsets(np.bincount(sides, minlength=2 * len(edges.nodes)))
 
+    lasting = np.flatnonzero(established)
     arrays = {
         **graph,
         "lifetimes": np.column_stack([first, last]),
         "established": established,
+        "start_indptr": offsets(by_account(established)),
+        "starts": first[lasting[np.lexsort((first[lasting], node[lasting]))]],
         "time_indptr": offsets(n_outward),
         "times": time[outward],
         "n_partners": np.column_stack(partners).ravel(),
@@ -121,3 +141,17 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     go_betweens = np.count_nonzero((arrays["n_sent"] > 0) & (arrays["n_received"] > 0))
     fans = find_mass_fans(link_indptr, links, 2 * edges.nodes.start, clock.window)
     return arrays, PairSummary(len(node), int(go_betweens), fans)
+
+
+def _dealings(edges: HalfEdges, starts: np.ndarray) -> Dealings:
+    """Gather what decides a pair's episode. `unit`, if given, numbers each amount's currency."""
+    values, bounds = edges.values, np.append(starts, len(edges.node))
+    amount = np.abs(values["amount"])
+    is_unknown = np.isnan(np.maximum.reduceat(amount, starts))
+    if (unit := values.get("unit")) is not None:
+        is_unknown |= np.minimum.reduceat(unit, starts) != np.maximum.reduceat(unit, starts)
+    amount[np.repeat(is_unknown, np.diff(bounds))] = 0
+    earlier = np.empty((0, 3))
+    if EARLIER[0] in values:
+        earlier = np.column_stack([values[name][starts] for name in EARLIER]).astype(np.float64)
+    return Dealings(bounds, values["time"], edges.outward, amount, earlier)

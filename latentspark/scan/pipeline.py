@@ -17,7 +17,8 @@ from latentspark.scan.findings import TIME, Findings, tabulate
 from latentspark.scan.groups import LARGEST_GROUP
 from latentspark.scan.null import LinkCounts, fit_null, least_score
 from latentspark.scan.pairs import Clock, reduce_to_pairs
-from latentspark.scan.significance import Tail, fit_tail, q_values
+from latentspark.scan.runs import Habits, fit_habits
+from latentspark.scan.significance import q_values
 from latentspark.scan.tasks import Ledger
 from latentspark.units import counted, spell_duration
 
@@ -33,9 +34,14 @@ def scan_blocks(
     window: int,
     seed: int,
     max_cases: int | None,
+    has_past: bool = False,
+    fewest_cases: int = FEWEST_CASES,
     step: Callable[[str], None] = lambda _: None,
 ) -> tuple[Findings, list[str]]:
     """Scan blocks of `src`, `dst`, `time` in microseconds and `amount`, with no self-transfers.
+
+    They may also have `unit`, a number for each currency, and the columns in `pairs.EARLIER`;
+    `has_past` says whether those tell of any transfers.
 
     Returns the findings, and the accounts table as Parquet files in the engine's workspace.
     `step` is told the name of each step as it begins.
@@ -65,8 +71,9 @@ def scan_blocks(
     )
 
     step("Search for rings")
-    case_files, ring_scores, n_stopped = _search_rings(engine, ledger, counts)
-    tail = fit_tail(ring_scores)
+    case_files, ring_scores, runs, n_stopped = _search_rings(engine, ledger, counts)
+    habits = fit_habits(ring_scores, runs, ledger.n_active)
+    ring_scores, tail = habits.discount(ring_scores, runs), habits.rings
 
     step("Learn the motifs")
     samples = engine.map(ledger.sample_patches, split(unusual.N_PATCHES, len(graph.shards)))
@@ -80,17 +87,20 @@ def scan_blocks(
     step("Rank the cases")
     scores = np.sort(np.concatenate([ring_scores, groups.scores]))
     q = q_values(scores, tail)
-    n_listed = min(max(int((q <= MOST_Q).sum()), FEWEST_CASES), max_cases or len(q), len(q))
+    n_listed = min(max(int((q <= MOST_Q).sum()), fewest_cases), max_cases or len(q), len(q))
     last_listed = scores[-n_listed] if n_listed else np.inf
-    described = engine.map(partial(ledger.describe, case_files, groups, last_listed), graph.shards)
+    described = engine.map(
+        partial(ledger.describe, case_files, habits, groups, last_listed), graph.shards
+    )
     cases = [case for part in described for case in part]
     list_accounts = partial(
-        ledger.list_accounts, case_files, groups, [file for file, _ in surveyed], floor
+        ledger.list_accounts, case_files, habits, groups, [file for file, _ in surveyed], floor
     )
     findings = Findings(
         *tabulate(cases, lambda score: q[np.searchsorted(scores, score)], n_listed),
         mass_fans=_mass_fan_table(mass_fans, graph.ids()),
         motifs=model.motifs.to_table(),
+        patches=np.concatenate(samples)[1::2],
         metrics={
             "transfers": sum(block.n_edges for block in blocks),
             "accounts": graph.n_nodes,
@@ -112,23 +122,24 @@ def scan_blocks(
                 np.count_nonzero(groups.members[:, LARGEST_GROUP - 1] >= 0)
             ),
         },
-        notes=_cautions(clock, len(ring_scores), tail),
+        notes=_cautions(clock, has_past, len(ring_scores), habits),
     )
     return findings, engine.map(list_accounts, graph.shards)
 
 
 def _search_rings(
     engine: Engine, ledger: Ledger, counts: LinkCounts
-) -> tuple[list[str], np.ndarray, int]:
-    """Return the files of all candidate rings, their scores, and how many hit the growth limit."""
+) -> tuple[list[str], np.ndarray, np.ndarray, int]:
+    """Return the candidate rings' files, scores and runs, and how many hit the growth limit."""
     if counts.n_links < 2:
-        return [], np.empty(0), 0
+        return [], np.empty(0), np.empty(0, np.int8), 0
     null, shards = fit_null(counts), ledger.graph.shards
     seed_files = engine.map(partial(ledger.find_seeds, null), shards)
     grown = engine.map(partial(ledger.grow_seeds, null, seed_files), shards)
     formed = engine.map(partial(ledger.form_cases, null, [file for file, _ in grown]), shards)
-    scores = np.concatenate([part for _, part in formed])
-    return [file for file, _ in formed], scores, sum(n_stopped for _, n_stopped in grown)
+    files, scores, runs = zip(*formed, strict=True)
+    n_stopped = sum(count for _, count in grown)
+    return list(files), np.concatenate(scores), np.concatenate(runs), n_stopped
 
 
 def _mass_fan_table(fans: np.ndarray, ids: pa.Array) -> pa.Table:
@@ -144,10 +155,10 @@ def _mass_fan_table(fans: np.ndarray, ids: pa.Array) -> pa.Table:
     )
 
 
-def _cautions(clock: Clock, n_candidates: int, tail: Tail) -> list[str]:
+def _cautions(clock: Clock, has_past: bool, n_candidates: int, habits: Habits) -> list[str]:
     """Say where this ledger strains what the scores and q-values assume."""
     notes = []
-    if (history := clock.last - clock.first) < 2 * clock.window:
+    if (history := clock.last - clock.first) < 2 * clock.window and not has_past:
         notes.append(
             f"The ledger covers {spell_duration(history)}, less than twice the window, so many "
             "regular counterparties look new. More history or a shorter --window ranks better."
@@ -157,9 +168,14 @@ def _cautions(clock: Clock, n_candidates: int, tail: Tail) -> list[str]:
             f"The search found only {counted(n_candidates, 'candidate')}, too few to learn what "
             "is ordinary from. Go by the order of the cases, not by their q-values."
         )
-    elif tail.scale > 5:
+    elif habits.rings.scale > 5:
         notes.append(
             "Ordinary traffic in this ledger often comes in bursts that look like rings. Expect "
             "more harmless cases than the q-values say."
+        )
+    if habits.runs:
+        notes.append(
+            "Many accounts here deal with a crowd of first-time counterparties on a single day, "
+            "as payrolls do. Such a fan ranks high only if it stands out among the others."
         )
     return notes

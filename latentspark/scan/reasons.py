@@ -1,11 +1,12 @@
-"""One plain sentence on why each case stands out."""
+"""Plain sentences on why each case stands out."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from latentspark.scan.pairs import IS_PAID, PAYS
+from latentspark.scan.amounts import LEAST_KEPT, MOST_KEPT
+from latentspark.scan.pairs import IS_PAID, KNOWN, PAYS, SURGE
 from latentspark.scan.typology import Shape
 from latentspark.units import DAY, counted, spell_duration
 
@@ -30,7 +31,43 @@ def ring_reason(
     history
         The ledger's length in microseconds.
     """
-    span = _span(links)
+    reason = _shape_reason(shape, links, roles, names, n_links_on, history)
+    n_known = np.count_nonzero(links["kind"] & (KNOWN | SURGE))
+    if n_known:
+        reason += (
+            f" Of its {len(links)} pairs, {n_known} had other dealings, which these payments far "
+            "outweigh; the rest were new."
+            if n_known < len(links)
+            else " The payments far outweigh all other dealings of these pairs."
+        )
+    return reason + _passed_on(links)
+
+
+def _passed_on(links: np.ndarray) -> str:
+    """Say how many accounts pass on what they are paid, if most of those that could do so."""
+    middle = np.intersect1d(links["src"], links["dst"])
+    received, paid = (
+        np.array([links["amount"][links[end] == account].sum() for account in middle])
+        for end in ("dst", "src")
+    )
+    n_kept = np.count_nonzero((LEAST_KEPT * received < paid) & (paid <= MOST_KEPT * received))
+    if 2 * n_kept <= len(middle):
+        return ""
+    return f" {counted(n_kept, 'account')} passed on nearly all that came in."
+
+
+def _shape_reason(
+    shape: Shape,
+    links: np.ndarray,
+    roles: Mapping[int, str],
+    names: Mapping[int, str],
+    n_links_on: Callable[[int], int],
+    history: int,
+) -> str:
+    span, are_new = _span(links), not np.any(links["kind"] & (KNOWN | SURGE))
+    new = "first-time " if are_new else ""
+    over_pairs = f"over {len(links)} pairs{' that had not dealt before' if are_new else ''}"
+    hops = ", each hop between first-time counterparties" if are_new else ""
     key = [names[account] for account in shape.accounts]
     count = Counter(roles.values())
 
@@ -42,7 +79,7 @@ def ring_reason(
         return own, _rate(elsewhere, history - int(np.ptp(own["time"])))
 
     def strangers(own: np.ndarray) -> str:
-        return counted(len(own), "first-time counterparty", "first-time counterparties")
+        return counted(len(own), f"{new}counterparty", f"{new}counterparties")
 
     match shape.typology:
         case "fan-out":
@@ -59,27 +96,24 @@ def ring_reason(
             )
         case "scatter-gather":
             return (
-                f"{key[0]} paid {len(key) - 2} first-time counterparties, and each of them paid "
-                f"{key[-1]} for the first time, {span}."
+                f"{key[0]} paid {len(key) - 2} {new}counterparties, and each of them paid "
+                f"{key[-1]}{' for the first time' if are_new else ''}, {span}."
             )
         case "cycle":
             return (
                 f"Payments led from {key[0]} through {len(key) - 1} other accounts and back "
-                f"{span}, each hop between first-time counterparties."
+                f"{span}{hops}."
             )
         case "chain":
-            return (
-                f"Payments led from {key[0]} to {key[-1]} in {len(key) - 1} hops {span}, "
-                "each between first-time counterparties."
-            )
+            return f"Payments led from {key[0]} to {key[-1]} in {len(key) - 1} hops {span}{hops}."
         case "bipartite":
             return (
                 f"{len(set(links['src']))} accounts paid {len(set(links['dst']))} accounts "
-                f"{span}, over {len(links)} pairs that had not dealt before."
+                f"{span}, {over_pairs}."
             )
     return (
         f"{len(roles)} accounts passed payments through {count['intermediary']} intermediaries "
-        f"{span}, over {len(links)} pairs that had not dealt before."
+        f"{span}, {over_pairs}."
     )
 
 

@@ -4,7 +4,7 @@ A *match* is a set of k >= 2 links among n accounts, within the window. With M l
 accounts in the ledger, and F the share of all links that fall in the match's span,
 
     S = sum over links of ln(M / (r_out r_in)) - (k - 1) ln F - ln(k (k - 1)) - n ln N
-        + shape + novelty,
+        + shape + novelty + amounts,
 
 where the rates r and the links' novelty come from the null. docs/scan-method.md has the rest.
 """
@@ -15,8 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from latentspark.graph.kernels import inner_kernel
+from latentspark.scan.amounts import passing, soft, surging
 from latentspark.scan.mass_fans import MOST_LINKS
 from latentspark.scan.null import BUSY, Null
+from latentspark.scan.pairs import SURGE
 
 # A ring may make its links look like everyone else's, but that saves it no more than this.
 LEAST_NOVELTY = -4.0
@@ -38,6 +40,8 @@ class Search(NamedTuple):
         Each side's peer group.
     used : (2 n_accounts,) int32
         Scratch for a match's links on each side; all zero between calls.
+    flow, latest : (2 n_accounts,) float64 and int64
+        Scratch for their amount, and for the time of the last of them.
     """
 
     indptr: np.ndarray
@@ -46,6 +50,15 @@ class Search(NamedTuple):
     null: Null
     window: int
     used: np.ndarray
+    flow: np.ndarray
+    latest: np.ndarray
+
+
+def new_search(
+    indptr: np.ndarray, links: np.ndarray, peers: np.ndarray, null: Null, window: int
+) -> Search:
+    scratch = (np.zeros(len(peers), kind) for kind in (np.int32, np.float64, np.int64))
+    return Search(indptr, links, peers, null, window, *scratch)
 
 
 class Matches(NamedTuple):
@@ -163,10 +176,12 @@ def score(search: Search, match: np.ndarray, k: int) -> float:
     used = search.used
     log_rates = 0.0
     novelty = 0.0
-    n_payers = n_payees = n_both = 0
+    n_payers = n_payees = n_both = n_surges = 0
     for index in range(k):
         link = search.links[match[index]]
         novelty += search.null.novelty[link["kind"]]
+        n_surges += link["kind"] & SURGE > 0
+        log_rates += search.null.log_stir[link["stir"]]
         for side in (2 * link["src"], 2 * link["dst"] + 1):
             used[side] += 1
             log_rates += log_rate(search, side, used[side])
@@ -175,14 +190,38 @@ def score(search: Search, match: np.ndarray, k: int) -> float:
                 n_payees += side & 1
                 n_both += used[side ^ 1] > 0
     shape = _layered_shape(search, match, k, n_payers - n_both, n_both, n_payees - n_both)
+    passed = _passed_on(search, match, k) if n_both else 0.0
     if n_payers == k and n_payees == k and n_both >= k - 1:
         shape = max(shape, _line_shape(search, match, k))
+    shape += soft(passed) + surging(search.null.surge_gain, n_surges, k)
     for index in range(k):
         link = search.links[match[index]]
         used[2 * link["src"]] = 0
         used[2 * link["dst"] + 1] = 0
     log_span = log_share(search, earliest["tick"], latest["tick"])
     return total(search, k, n_payers + n_payees - n_both, novelty, log_rates, log_span, shape)
+
+
+@inner_kernel
+def _passed_on(search: Search, match: np.ndarray, k: int) -> float:
+    """Sum the evidence of money passed on, over the accounts that both pay and are paid."""
+    used, flow, latest = search.used, search.flow, search.latest
+    for index in range(k):
+        link = search.links[match[index]]
+        for side in (2 * link["src"], 2 * link["dst"] + 1):
+            latest[side] = max(latest[side], link["time"]) if flow[side] else link["time"]
+            flow[side] += link["amount"]
+    passed = 0.0
+    for index in range(k):
+        side = 2 * search.links[match[index]]["src"]
+        delay = latest[side] - latest[side + 1]
+        gain = passing(search.null.passing_gains, flow[side + 1], flow[side], delay, search.window)
+        # Among several links, the search could pick some whose sums happen to agree.
+        passed += gain if used[side] + used[side + 1] == 2 else min(gain, 1.0)
+        flow[side] = 0.0
+    for index in range(k):
+        flow[2 * search.links[match[index]]["dst"] + 1] = 0.0
+    return passed
 
 
 @inner_kernel

@@ -6,7 +6,9 @@ Each kind of seed starts from one link, so the work splits by account with no ov
 import numpy as np
 
 from latentspark.graph.kernels import inner_kernel, kernel, with_room
+from latentspark.scan.amounts import passing, soft, surging
 from latentspark.scan.mass_fans import MOST_LINKS
+from latentspark.scan.pairs import SURGE
 from latentspark.scan.score import (
     Matches,
     Search,
@@ -37,6 +39,8 @@ _HOP = np.dtype(
         ("tied", "i8"),
         ("log_ties", "f8"),
         ("log_rates", "f8"),
+        ("passed", "f8"),
+        ("n_surges", "i8"),
         ("score", "f8"),
     ]
 )
@@ -82,7 +86,7 @@ def _best_fan(search: Search, side: int, start: int, match: np.ndarray) -> int:
     first = search.links[start]
     closes = first["time"] + search.window
     best, best_k = search.null.least_score, 0
-    k = 0
+    k = n_surges = 0
     novelty = 0.0
     log_rates = 0.0
     for place in range(start, search.indptr[side + 1]):
@@ -95,9 +99,12 @@ def _best_fan(search: Search, side: int, start: int, match: np.ndarray) -> int:
         k += 1
         novelty += search.null.novelty[link["kind"]]
         log_rates += log_rate(search, side, k) + log_rate(search, far_side(search, place, side), 1)
+        log_rates += search.null.log_stir[link["stir"]]
+        n_surges += link["kind"] & SURGE > 0
         if k > 1:
+            shape = fan_shape(k) + surging(search.null.surge_gain, n_surges, k)
             log_span = log_share(search, first["tick"], link["tick"])
-            value = total(search, k, k + 1, novelty, log_rates, log_span, fan_shape(k))
+            value = total(search, k, k + 1, novelty, log_rates, log_span, shape)
             if value > best:
                 best, best_k = value, k
     return best_k
@@ -129,7 +136,9 @@ def _best_path(search: Search, start: int, beam: np.ndarray, match: np.ndarray) 
     closes = first["time"] + search.window
     root = beam[0, 0]
     root["place"], root["tied"], root["log_ties"] = start, 1, 0.0
-    root["log_rates"] = _log_rates(search, start)
+    root["log_rates"], root["passed"] = _log_rates(search, start), 0.0
+    root["n_surges"] = first["kind"] & SURGE > 0
+    gains = search.null.passing_gains
     root["novelty"] = search.null.novelty[first["kind"]]
     best, best_k = search.null.least_score, 0
     floor = best - SLACK
@@ -152,7 +161,11 @@ def _best_path(search: Search, start: int, beam: np.ndarray, match: np.ndarray) 
                 log_rates = path["log_rates"] + _log_rates(search, place)
                 novelty = path["novelty"] + search.null.novelty[link["kind"]]
                 log_span = log_share(search, first["tick"], link["tick"])
-                shape = path_shape(k, log_ties)
+                passed, delay = path["passed"], link["time"] - last["time"]
+                passed += passing(gains, last["amount"], link["amount"], delay, search.window)
+                shape = path_shape(k, log_ties) + soft(passed)
+                n_surges = path["n_surges"] + (link["kind"] & SURGE > 0)
+                shape += surging(search.null.surge_gain, n_surges, k)
                 value = total(search, k, k + 1 - is_cycle, novelty, log_rates, log_span, shape)
                 if value > best:
                     best, best_k = value, k
@@ -164,8 +177,8 @@ def _best_path(search: Search, start: int, beam: np.ndarray, match: np.ndarray) 
                     continue
                 hop = beam[k - 1, width if width < BEAM else worst]
                 hop["place"], hop["parent"], hop["score"] = place, parent, value
-                hop["tied"], hop["log_ties"] = tied, log_ties
-                hop["log_rates"], hop["novelty"] = log_rates, novelty
+                hop["tied"], hop["log_ties"], hop["n_surges"] = tied, log_ties, n_surges
+                hop["log_rates"], hop["novelty"], hop["passed"] = log_rates, novelty, passed
                 width = min(width + 1, BEAM)
                 for index in range(width):
                     if beam[k - 1, index]["score"] < beam[k - 1, worst]["score"]:
@@ -179,7 +192,8 @@ def _best_path(search: Search, start: int, beam: np.ndarray, match: np.ndarray) 
 def _log_rates(search: Search, place: int) -> float:
     """Return ln(r_out r_in) for a link that is the match's only one on both of its sides."""
     link = search.links[place]
-    return log_rate(search, 2 * link["src"], 1) + log_rate(search, 2 * link["dst"] + 1, 1)
+    rates = log_rate(search, 2 * link["src"], 1) + log_rate(search, 2 * link["dst"] + 1, 1)
+    return rates + search.null.log_stir[link["stir"]]
 
 
 @inner_kernel

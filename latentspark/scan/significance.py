@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+ALERT = -np.log(10)  # ln of the expected count at which a score has q < 0.1 all by itself
+
 
 @dataclass(frozen=True)
 class Tail:

@@ -21,4 +21,10 @@ def print_summary(result: "Result", *more_lines: str) -> None:
     )
     rows = [(case.rank, case.typology, q_value(case.q_value), case.reason) for case in cases]
     heading = ("Rank", "Typology", "q", "Why it stands out")
+    if result.run["options"].get("history"):
+        totals += f" Alerts: {metrics['new_alerts']:,} new, {metrics['grown_alerts']:,} grown."
+        rows = [
+            (*row[:3], f"{case.status.capitalize()}: {row[3]}")
+            for row, case in zip(rows, cases, strict=True)
+        ]
     terminal.print_summary(result.run, [totals, *more_lines], [heading, *rows])

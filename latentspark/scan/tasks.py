@@ -1,6 +1,7 @@
 """What one task does in each pass of the scan: map the arrays, call the mathematics, save."""
 
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,15 +9,21 @@ import pyarrow as pa
 from latentspark.engine.shards import ShardedGraph
 from latentspark.graph.adjacency import Adjacency
 from latentspark.scan import unusual
-from latentspark.scan.cases import form_cases, overlap_groups, score_members, select
+from latentspark.scan.cases import form_cases, overlap_groups, recruiting, score_members, select
+from latentspark.scan.features import pair_features
 from latentspark.scan.findings import Case, describe_groups, describe_rings
 from latentspark.scan.groups import Ties
 from latentspark.scan.growth import GROWTH_LIMIT, grow
 from latentspark.scan.links import prepare_links
 from latentspark.scan.null import LinkCounts, Null
 from latentspark.scan.pairs import ACTIVITY, Clock
-from latentspark.scan.score import Matches, Search
+from latentspark.scan.runs import Habits, run_directions
+from latentspark.scan.score import Matches, Search, new_search
 from latentspark.scan.seeds import find_seeds, leading_seeds
+from latentspark.scan.significance import ALERT
+from latentspark.scan.stir import Starts
+
+_MEMBERS = ("members", "member_scores", "member_case_scores", "member_runs")
 
 
 @dataclass(frozen=True)
@@ -41,8 +48,7 @@ class Ledger:
 
     def _search(self, null: Null) -> Search:
         arrays = self.graph.work.map(self.link_files, ["indptr", "links", "peers"])
-        used = np.zeros(len(arrays["peers"]), np.int32)
-        return Search(**arrays, null=null, window=self.clock.window, used=used)
+        return new_search(**arrays, null=null, window=self.clock.window)
 
     def _matches(self, files: list[str]) -> Matches:
         return Matches(**self.graph.work.map(files, Matches._fields))
@@ -50,8 +56,9 @@ class Ledger:
     def prepare_links(self, mass_fans: np.ndarray, shard: int) -> tuple[str, LinkCounts]:
         work = self.graph.work
         own = work.load(self.graph.files[shard], ["link_indptr", "links", "n_partners"])
+        starts = Starts(**self.graph.map(Starts._fields))
         arrays, counts = prepare_links(
-            self._ties().graph, self.graph.ranges[shard], own, mass_fans, self.clock.n_ticks
+            self._ties().graph, starts, self.graph.ranges[shard], own, mass_fans, self.clock
         )
         return work.save(arrays), counts
 
@@ -69,14 +76,18 @@ class Ledger:
         n_stopped = np.count_nonzero(np.diff(matches.indptr) >= GROWTH_LIMIT)
         return self.graph.work.save(matches._asdict()), int(n_stopped)
 
-    def form_cases(self, null: Null, match_files: list[str], shard: int) -> tuple[str, np.ndarray]:
-        """Form the cases of a share of the overlap groups, and return their scores."""
+    def form_cases(
+        self, null: Null, match_files: list[str], shard: int
+    ) -> tuple[str, np.ndarray, np.ndarray]:
+        """Form the cases of a share of the overlap groups; return their scores and `runs`."""
         search, matches = self._search(null), self._matches(match_files)
         is_own = overlap_groups(matches, len(search.links)) % len(match_files) == shard
         cases = form_cases(search, select(matches, np.flatnonzero(is_own)))
-        accounts, scores = score_members(search, cases)
-        arrays = {**cases._asdict(), "members": accounts, "member_scores": scores}
-        return self.graph.work.save(arrays), cases.scores
+        runs = run_directions(cases, search.links, self.clock.window)
+        accounts, scores, homes = score_members(search, cases)
+        members = accounts, scores, cases.scores[homes], runs[homes]
+        arrays = {**cases._asdict(), "runs": runs, **dict(zip(_MEMBERS, members, strict=True))}
+        return self.graph.work.save(arrays), cases.scores, runs
 
     def sample_patches(self, walkers: range) -> np.ndarray:
         """Walk from the active accounts, or a mass fan's strangers would drown out the rest."""
@@ -93,30 +104,52 @@ class Ledger:
         return self.graph.work.save({"features": features}), groups
 
     def describe(
-        self, case_files: list[str], groups: unusual.Unusual, least_score: float, shard: int
+        self,
+        case_files: list[str],
+        habits: Habits,
+        groups: unusual.Unusual,
+        least_score: float,
+        shard: int,
     ) -> list[Case]:
         """Describe a share of the rings and groups that score at least `least_score`."""
         graph, ids, history = self.graph, self.graph.ids(), self.clock.last - self.clock.first
+        sides, indptr = graph.map(["link_indptr", "indptr"]).values()
+        features = partial(
+            pair_features, link_indptr=sides, indptr=indptr, window=self.clock.window
+        )
         cases: list[Case] = []
         if case_files:
-            rings = Matches(**graph.work.load(case_files[shard], Matches._fields))
+            *lists, scores, runs = graph.work.load(
+                case_files[shard], [*Matches._fields, "runs"]
+            ).values()
+            rings = Matches(lists[0], lists[1], habits.discount(scores, runs))
             rings = select(rings, np.flatnonzero(rings.scores >= least_score))
             links = graph.work.map(self.link_files, ["links"])["links"]
-            sides = graph.map(["link_indptr"])["link_indptr"]
             cases += describe_rings(
-                rings, links, ids, lambda side: int(sides[side + 1] - sides[side]), history
+                rings,
+                links,
+                ids,
+                lambda side: int(sides[side + 1] - sides[side]),
+                history,
+                features,
             )
         chosen = np.flatnonzero(groups.scores >= least_score)[shard :: len(graph.shards)]
         if len(chosen):
             times = graph.map(["time_indptr", "times"])
             cases += describe_groups(
-                groups.take(chosen), self._ties(), ids, **times, window=self.clock.window
+                groups.take(chosen),
+                self._ties(),
+                ids,
+                **times,
+                window=self.clock.window,
+                features=features,
             )
         return cases
 
     def list_accounts(
         self,
         case_files: list[str],
+        habits: Habits,
         groups: unusual.Unusual,
         feature_files: list[str],
         floor: float,
@@ -132,8 +165,14 @@ class Ledger:
         scores = floor - 1 / (1 + n_links.sum(axis=1))
         claims = [(groups.members.ravel(), np.repeat(groups.scores, groups.members.shape[1]))]
         if case_files:
-            members, values = work.map(case_files, ["members", "member_scores"]).values()
-            claims.append((members, values))
+            members, values, wholes, runs = work.map(case_files, _MEMBERS).values()
+            values = np.minimum(values, habits.discount(wholes, runs))
+            degrees = np.diff(self.graph.map(["indptr"])["indptr"])
+            active = work.map(self.link_files, ["active"])["active"]
+            is_sure = habits.rings.expected(values) < ALERT
+            claims.append(
+                (members, values + recruiting(degrees, active, members[is_sure])[members])
+            )
         for members, values in claims:
             own = (accounts.start <= members) & (members < accounts.stop)
             np.maximum.at(scores, members[own] - accounts.start, np.maximum(values[own], floor))
