@@ -13,6 +13,8 @@ from latentspark.io.rows import BAD_AMOUNT, BAD_TIME, BROKEN_LINE, Rows
 from latentspark.io.statistics import pair_key
 from latentspark.io.tables import reading
 
+_MOST_TO_BROADCAST = 4_000_000  # transfers, whose pairs then take up to about 300 MB
+
 
 def ledger_blocks(
     transfers: Rows,
@@ -20,6 +22,7 @@ def ledger_blocks(
     earlier: DataFrame | None,
     engine: SparkEngine,
     *,
+    n_rows: int,
     earlier_names: Sequence[str],
     drop_bad_rows: bool,
 ) -> tuple[list[Block], Counter[str]]:
@@ -36,7 +39,9 @@ def ledger_blocks(
         rows = rows.select(
             "src", "dst", "skip", "time", "amount", "currency", pair_key().alias("pair")
         )
-        rows = rows.join(_totals(earlier, rows, money).hint("shuffle_hash"), "pair", how="left")
+        how = "broadcast" if n_rows <= _MOST_TO_BROADCAST else "shuffle_hash"
+        wanted = earlier.join(rows.select("pair").hint(how), "pair", how="left_semi")
+        rows = rows.join(_totals(wanted, money).hint(how), "pair", how="left")
         is_comparable = sql.hash(money.currency()) == sql.col("only_unit")
         largest = sql.when(is_comparable, sql.col("largest")).when(
             sql.col("first_time").isNotNull(), float("inf")
@@ -51,17 +56,12 @@ def ledger_blocks(
     return blocks, dropped + Counter({BROKEN_LINE: transfers.table.n_dropped})
 
 
-def _totals(earlier: DataFrame, rows: DataFrame, money: Money) -> DataFrame:
-    """Sum up the statistics of the pairs in `rows`. `only_unit` is null for several currencies."""
+def _totals(earlier: DataFrame, money: Money) -> DataFrame:
+    """Sum up the statistics of each pair. `only_unit` is null if it used several currencies."""
     unit = sql.hash(money.currency())
-    wanted = rows.select("pair").distinct().hint("shuffle_hash")
-    return (
-        earlier.join(wanted, "pair", how="left_semi")
-        .groupBy("pair")
-        .agg(
-            sql.nvl(sql.sum(money.value("volume")), sql.lit(0.0)).alias("volume"),
-            sql.max(sql.nvl(money.value("largest"), sql.lit(float("inf")))).alias("largest"),
-            sql.min("first_time").alias("first_time"),
-            sql.when(sql.min(unit) == sql.max(unit), sql.min(unit)).alias("only_unit"),
-        )
+    return earlier.groupBy("pair").agg(
+        sql.nvl(sql.sum(money.value("volume")), sql.lit(0.0)).alias("volume"),
+        sql.max(sql.nvl(money.value("largest"), sql.lit(float("inf")))).alias("largest"),
+        sql.min("first_time").alias("first_time"),
+        sql.when(sql.min(unit) == sql.max(unit), sql.min(unit)).alias("only_unit"),
     )

@@ -4,9 +4,11 @@ The table is only a shortcut. It is used while a checksum shows that the ledger 
 rows that it sums up, so late rows, corrections and other reading options cannot go unnoticed.
 """
 
+import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
@@ -16,6 +18,7 @@ from latentspark.errors import InputError
 from latentspark.io.delta import SPARK_ERRORS, is_conflict, open_table
 from latentspark.io.rows import Rows
 from latentspark.io.transfers import between
+from latentspark.io.values import as_key
 from latentspark.units import DAY
 
 FORMAT_VERSION = 1
@@ -28,6 +31,7 @@ class _Manifest:
     """What a version of the table sums up. It is the metadata of the commit that wrote it."""
 
     through: int
+    reading: str
     n_transfers: int
     checksum: int
     format_version: int = FORMAT_VERSION
@@ -39,18 +43,29 @@ def pair_key() -> Column:
 
 
 def _transfers(ledger: Rows, opens: int | None, closes: int) -> DataFrame:
-    """Return the transfers of a period, whatever --exclude and --rates say tonight."""
+    """Return the rows of a period, whatever --exclude and --rates say tonight."""
     rows = between(ledger, opens, closes).keyed.withColumns(ledger.values)
-    rows = rows.where("broken is null and src != dst and time is not null")
+    # Of the columns as they stand, which is several times faster than reading them.
+    places = {place for role, some in ledger.columns.items() if role != "id" for place in some}
+    hashed = sql.xxhash64(*map(ledger.table.column, sorted(places)))
     # Short enough that the sum over 60 billion rows cannot overflow.
-    checksum = sql.shiftright(sql.xxhash64("src", "dst", "time", "amount", "currency"), 36)
-    return rows.withColumn("checksum", checksum)
+    return rows.where("time is not null").withColumn("checksum", sql.shiftright(hashed, 36))
+
+
+def _reading(ledger: Rows) -> str:
+    """Hash the way in which the columns are read."""
+    keys = [as_key(ledger.table, ledger.columns[end]) for end in ("src", "dst")]
+    zone = ledger.keyed.sparkSession.conf.get("spark.sql.session.timeZone")
+    return hashlib.sha256(repr([keys, ledger.values, zone]).encode()).hexdigest()[:16]
 
 
 def _by_pair(transfers: DataFrame) -> DataFrame:
-    """Give each transfer the columns of the statistics, as a pair's only one."""
+    """Give each transfer the columns of the statistics, as a pair's only one.
+
+    Rows that are no transfer have no `pair`, and count only toward the checksum.
+    """
     return transfers.select(
-        pair_key().alias("pair"),
+        sql.when(sql.expr("broken is null and src != dst"), pair_key()).alias("pair"),
         "currency",
         sql.lit(1).cast("long").alias("n_transfers"),
         sql.abs("amount").alias("volume"),
@@ -85,19 +100,20 @@ def earlier_pairs(ledger: Rows, opens: int, history: str | None) -> tuple[DataFr
     if history is None:
         return whole, "none"
     location = history.rstrip("/") + SUFFIX
+    save = partial(_save, through=opens, reading=_reading(ledger), location=location)
     found = _saved(whole.sparkSession, location)
     if found is None:
-        return _save(whole, opens, location), "built"
+        return save(whole), "built"
     saved, manifest = found
     if manifest.through > opens:
         return whole, "later"
     totals = _totals(_transfers(ledger, None, manifest.through), sql.lit(1))
-    if totals != (manifest.n_transfers, manifest.checksum):
-        return _save(whole, opens, location), "rebuilt"
+    if manifest != _Manifest(manifest.through, _reading(ledger), *totals):
+        return save(whole), "rebuilt"
     parts = saved.unionByName(_by_pair(_transfers(ledger, manifest.through, opens)))
     if opens - manifest.through < REFRESH:
         return parts, "reused"
-    return _save(parts, opens, location), "advanced"
+    return save(parts), "advanced"
 
 
 def _saved(spark: SparkSession, location: str) -> tuple[DataFrame, _Manifest] | None:
@@ -116,16 +132,17 @@ def _saved(spark: SparkSession, location: str) -> tuple[DataFrame, _Manifest] | 
         if commit.operation.startswith(("OPTIMIZE", "VACUUM")):
             continue
         with suppress(TypeError, ValueError):
-            if (manifest := _Manifest(**json.loads(commit.userMetadata))).format_version == 1:
+            manifest = _Manifest(**json.loads(commit.userMetadata))
+            if manifest.format_version == FORMAT_VERSION:
                 reader = spark.read.format("delta").option("versionAsOf", commits[0].version)
                 return reader.load(spark_path(location)), manifest
         break
     return None
 
 
-def _save(parts: DataFrame, through: int, location: str) -> DataFrame:
+def _save(parts: DataFrame, through: int, reading: str, location: str) -> DataFrame:
     statistics = _merged(parts).localCheckpoint()
-    manifest = _Manifest(through, *_totals(statistics, sql.col("n_transfers")))
+    manifest = _Manifest(through, reading, *_totals(statistics, sql.col("n_transfers")))
     writer = statistics.write.format("delta").mode("overwrite").option("overwriteSchema", True)
     try:
         writer.option("userMetadata", json.dumps(asdict(manifest))).save(spark_path(location))

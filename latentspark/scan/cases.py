@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from latentspark.graph.adjacency import offsets, run_starts, take_lists
+from latentspark.graph.adjacency import offsets, run_starts, slot_owners, take_lists
 from latentspark.graph.kernels import inner_kernel, kernel
 from latentspark.scan.growth import list_members, without_account
 from latentspark.scan.score import Matches, Search, score
@@ -106,13 +106,9 @@ def _claim(search: Search, matches: Matches) -> tuple[np.ndarray, np.ndarray, np
 
 @kernel
 def score_members(search: Search, cases: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Return the members of all cases, their scores, and their cases.
-
-    With S the case's score and d what the member adds to it, that is -ln(exp(-S) + exp(-d)):
-    the log odds that the ring is real and that the account belongs to it.
-    """
-    accounts, scores = np.empty(2 * len(cases.links), np.int64), np.empty(2 * len(cases.links))
-    homes, rest = np.empty_like(accounts), np.empty(len(cases.links), np.int64)
+    """Return the boundaries of the cases' lists of members, the members, and what each adds."""
+    accounts, added = np.empty(2 * len(cases.links), np.int64), np.empty(2 * len(cases.links))
+    bounds, rest = np.zeros_like(cases.indptr), np.empty(len(cases.links), np.int64)
     state = np.zeros(len(search.peers) // 2, np.int32)
     count = 0
     for case in range(len(cases.scores)):
@@ -122,21 +118,36 @@ def score_members(search: Search, cases: Matches) -> tuple[np.ndarray, np.ndarra
             account = accounts[count]
             state[account] = 0
             left = without_account(search, match, len(match), account, rest)
-            added = whole - max(score(search, rest, left), search.null.least_score)
-            scores[count], homes[count] = -np.logaddexp(-whole, -added), case
+            added[count] = whole - max(score(search, rest, left), search.null.least_score)
             count += 1
-    return accounts[:count], scores[:count], homes[:count]
+        bounds[case + 1] = count
+    return bounds, accounts[:count], added[:count]
 
 
-def recruiting(degrees: np.ndarray, active: np.ndarray, sure: np.ndarray) -> np.ndarray:
-    """Return, by account, ln of how readily this ledger's rings recruit one as busy.
+def _standing(whole: np.ndarray, added: np.ndarray) -> np.ndarray:
+    """Return the log odds that a ring is real and that an account belongs to it."""
+    return -np.logaddexp(-whole, -added)
 
-    The score takes all accounts to be equally likely members. The `sure` members of the clearest
-    cases show whether that holds among the `active` accounts.
+
+def member_scores(
+    scores: np.ndarray,
+    bounds: np.ndarray,
+    members: np.ndarray,
+    added: np.ndarray,
+    degrees: np.ndarray,
+    active: np.ndarray,
+    sure_score: float,
+) -> np.ndarray:
+    """Score each member of each case, from `score_members` and the cases' scores.
+
+    Those take all accounts to be equally likely recruits. The members above `sure_score` show
+    whether that holds among the `active` accounts, by their `degrees`, and correct it if not.
     """
-    level, sure = np.log2(degrees).astype(np.int8), np.unique(sure)
-    expected = np.bincount(level[active], minlength=32) * len(sure) / len(active)
+    case, level = slot_owners(bounds), np.log2(degrees).astype(np.int8)
+    sure = np.unique(members[_standing(scores[case], added) > sure_score])
     seen = np.bincount(level[sure], minlength=32)
+    expected = np.bincount(level[active], minlength=32) * len(sure) / len(active)
     gains = np.log((seen + 5) / (expected + 5))
     noise = 1 / np.sqrt(np.maximum(seen, expected) + 5)
-    return (gains - gains.clip(-2 * noise, 2 * noise))[level]
+    gains = (gains - gains.clip(-2 * noise, 2 * noise))[level[members]]
+    return _standing((scores + np.bincount(case, gains, len(scores)))[case], added + gains)

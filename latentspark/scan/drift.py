@@ -20,7 +20,7 @@ MOST_NIGHTS = 30
 
 
 class Drift(NamedTuple):
-    """The (n_nights, n_motifs) shares of the motifs on some nights, of which tonight is the last."""
+    """The (n_nights, n_motifs) shares of the motifs on some nights, ending tonight."""
 
     nights: list[int]
     mixes: np.ndarray

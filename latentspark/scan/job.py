@@ -94,11 +94,13 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         step("Sum up the earlier transfers")
         with reading(ledger.table.source):
             earlier, statistics = earlier_pairs(ledger, period.opens, options.history)
+        step("Read the lookback")
     blocks, dropped = ledger_blocks(
         transfers,
         money,
         earlier,
         engine,
+        n_rows=facts.get("scanned_rows", 0),
         earlier_names=EARLIER,
         drop_bad_rows=options.drop_bad_rows,
     )

@@ -16,6 +16,7 @@ STEADY_LINKS = 16
 
 def prepare_links(
     graph: Adjacency,
+    established: np.ndarray,
     starts: Starts,
     accounts: range,
     shard: dict[str, np.ndarray],
@@ -31,7 +32,7 @@ def prepare_links(
     indptr, links = without_mass_fans(shard["link_indptr"], shard["links"], mass_fans)
     lengths = np.diff(indptr)
     links["kind"] += INTRODUCED * _introductions(graph, links, False)
-    links["stir"] = stirs(starts, links, clock.window, graph.lifetimes[:0])
+    links["stir"] = stirs(starts, links, links["time"].copy(), clock.window)
     paid = links[np.repeat(np.arange(len(lengths)) % 2 == PAYS, lengths)]
     peers = peer_groups(shard["n_partners"], lengths)
     busy = mass_fans["side"] - 2 * accounts.start
@@ -42,7 +43,7 @@ def prepare_links(
     is_active = (lengths + shard["n_partners"]).reshape(-1, 2).any(axis=1)
     by_chance = paid.copy()
     by_chance["kind"] = INTRODUCED * _introductions(graph, paid, True)
-    by_chance["stir"] = stirs(starts, paid, clock.window, graph.lifetimes)
+    by_chance["stir"] = stirs(starts, paid, _random_times(graph, established, paid), clock.window)
     counts = count_links(lengths, peers, is_active, paid, by_chance, clock.n_ticks)
     active = np.flatnonzero(is_active) + accounts.start
     return {"indptr": indptr, "links": links, "peers": peers, "active": active}, counts
@@ -68,6 +69,21 @@ def _introductions(graph: Adjacency, links: np.ndarray, at_random: bool) -> np.n
             payee = _random_account(graph, np.int64(payer) << 32 | payee)
         shares[index] = _share_counterparty(graph, payer, payee)
     return shares
+
+
+@kernel
+def _random_times(graph: Adjacency, established: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """Draw for each link the time of another, passing over hubs and mass fans."""
+    times = np.empty(len(links), np.int64)
+    for index in range(len(links)):
+        stream = np.int64(links[index]["src"]) << 32 | links[index]["dst"]
+        times[index] = links[index]["time"]
+        for attempt in range(200):
+            slot = below(len(established), 1, stream, attempt)
+            if not established[slot] and 1 < degree(graph, graph.neighbors[slot]) <= HUB_DEGREE:
+                times[index] = graph.lifetimes[slot, 0]
+                break
+    return times
 
 
 @inner_kernel

@@ -21,6 +21,7 @@ N_PEER_GROUPS = 32 * 32
 BUSY = N_PEER_GROUPS - 1  # the peer group of sides that have a mass fan
 SEEN_ONCE = BUSY - 1  # of accounts with one link and nothing else
 ONE_WAY = BUSY - 2  # of accounts with no regular partner that only pay, or are only paid
+OWN_RATE_LINKS = 128  # from about this many links on, a side speaks for itself
 RING_SHARE = 0.02  # of a ring's links that bear a mark of ordinary dealings, beyond chance
 
 
@@ -74,6 +75,8 @@ class Null(NamedTuple):
         ln(alpha + i), by direction.
     log_scale : (2, N_PEER_GROUPS) float64
         ln(1 + alpha / mu), by direction and peer group.
+    log_own : (most links on a side + MOST_LINKS,) float64
+        The least ln r for a side with i links unexplained, however quiet its peers are.
     links_before : (n_ticks + 1,) int64
         The number of links before each tick.
     novelty : (N_KINDS,) float64
@@ -84,6 +87,7 @@ class Null(NamedTuple):
 
     log_count: np.ndarray
     log_scale: np.ndarray
+    log_own: np.ndarray
     links_before: np.ndarray
     novelty: np.ndarray
     log_stir: np.ndarray
@@ -155,9 +159,11 @@ def fit_null(counts: LinkCounts) -> Null:
         shape = _fit_shape(n_links, means[group], n_sides * (group != SEEN_ONCE))
         log_count[direction] = np.log(shape + np.arange(log_count.shape[1]))
         log_scale[direction] = np.log1p(shape / means)
+    n_links = np.arange(log_count.shape[1]) + 1e-9
     return Null(
         log_count,
         log_scale,
+        log_own=np.log(n_links**2 / (n_links + OWN_RATE_LINKS)),
         links_before=np.concatenate([[0], np.cumsum(counts.by_tick)]),
         novelty=_novelty(counts, REPEATED | KNOWN, 0)
         + _novelty(counts, INTRODUCED, counts.n_by_chance),

@@ -32,14 +32,8 @@ def ring_reason(
         The ledger's length in microseconds.
     """
     reason = _shape_reason(shape, links, roles, names, n_links_on, history)
-    n_known = np.count_nonzero(links["kind"] & (KNOWN | SURGE))
-    if n_known:
-        reason += (
-            f" Of its {len(links)} pairs, {n_known} had other dealings, which these payments far "
-            "outweigh; the rest were new."
-            if n_known < len(links)
-            else " The payments far outweigh all other dealings of these pairs."
-        )
+    if n_known := int(np.count_nonzero(links["kind"] & (KNOWN | SURGE))):
+        reason += f" The payments far outweigh the other dealings of {counted(n_known, 'pair')}."
     return reason + _passed_on(links)
 
 

@@ -105,7 +105,8 @@ def log_rate(search: Search, side: int, nth: int) -> float:
     unexplained = search.indptr[side + 1] - search.indptr[side] - nth
     if group == BUSY:  # or what a mass fan leaves of a busy side would look like its only burst
         unexplained += MOST_LINKS
-    return null.log_count[side & 1, unexplained] - null.log_scale[side & 1, group]
+    among_peers = null.log_count[side & 1, unexplained] - null.log_scale[side & 1, group]
+    return max(among_peers, null.log_own[unexplained])
 
 
 @inner_kernel

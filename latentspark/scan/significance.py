@@ -6,6 +6,10 @@ import numpy as np
 
 ALERT = -np.log(10)  # ln of the expected count at which a score has q < 0.1 all by itself
 
+# Exact Bayes factors would fall off with a scale of 1. Circles of friends make the far tail
+# heavier than the bulk of the scores shows.
+LEAST_SCALE = 1.75
+
 
 @dataclass(frozen=True)
 class Tail:
@@ -24,7 +28,7 @@ class Tail:
         return self.median + self.scale * (np.log(self.n_scores / 2) - log_expected)
 
 
-def fit_tail(scores: np.ndarray, scales: tuple[float, float] = (1.0, np.inf)) -> Tail:
+def fit_tail(scores: np.ndarray, scales: tuple[float, float] = (LEAST_SCALE, np.inf)) -> Tail:
     """Fit the tail, with its scale kept between the two limits."""
     if not len(scores):
         return Tail(1, 0.0, scales[0])

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentspark.graph.draws import below
 from latentspark.graph.kernels import inner_kernel, kernel
 
 # An end's level is how many of these shares of the window the nearest such time is away. The
@@ -44,15 +43,12 @@ def _level(starts: Starts, account: int, time: int, window: int) -> int:
 
 
 @kernel
-def stirs(starts: Starts, links: np.ndarray, window: int, times: np.ndarray) -> np.ndarray:
-    """Return each link's stir: at its own time, or if there are `times`, at a random one."""
+def stirs(starts: Starts, links: np.ndarray, times: np.ndarray, window: int) -> np.ndarray:
+    """Return the stir that each link has at its entry in `times`."""
     found = np.empty(len(links), np.int16)
     for index in range(len(links)):
-        payer, payee, time = links[index]["src"], links[index]["dst"], links[index]["time"]
-        if len(times):
-            time = times[below(len(times), 1, np.int64(payer) << 32 | payee, 0), 0]
-        found[index] = N_LEVELS * _level(starts, payer, time, window)
-        found[index] += _level(starts, payee, time, window)
+        found[index] = N_LEVELS * _level(starts, links[index]["src"], times[index], window)
+        found[index] += _level(starts, links[index]["dst"], times[index], window)
     return found
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from latentspark.engine.shards import ShardedGraph
 from latentspark.graph.adjacency import Adjacency
 from latentspark.scan import unusual
-from latentspark.scan.cases import form_cases, overlap_groups, recruiting, score_members, select
+from latentspark.scan.cases import form_cases, member_scores, overlap_groups, score_members, select
 from latentspark.scan.features import pair_features
 from latentspark.scan.findings import Case, describe_groups, describe_rings
 from latentspark.scan.groups import Ties
@@ -23,7 +23,7 @@ from latentspark.scan.seeds import find_seeds, leading_seeds
 from latentspark.scan.significance import ALERT
 from latentspark.scan.stir import Starts
 
-_MEMBERS = ("members", "member_scores", "member_case_scores", "member_runs")
+_MEMBERS = ("member_indptr", "members", "added")
 
 
 @dataclass(frozen=True)
@@ -56,9 +56,15 @@ class Ledger:
     def prepare_links(self, mass_fans: np.ndarray, shard: int) -> tuple[str, LinkCounts]:
         work = self.graph.work
         own = work.load(self.graph.files[shard], ["link_indptr", "links", "n_partners"])
-        starts = Starts(**self.graph.map(Starts._fields))
+        ties, starts = self._ties(), Starts(**self.graph.map(Starts._fields))
         arrays, counts = prepare_links(
-            self._ties().graph, starts, self.graph.ranges[shard], own, mass_fans, self.clock
+            ties.graph,
+            ties.established,
+            starts,
+            self.graph.ranges[shard],
+            own,
+            mass_fans,
+            self.clock,
         )
         return work.save(arrays), counts
 
@@ -84,8 +90,7 @@ class Ledger:
         is_own = overlap_groups(matches, len(search.links)) % len(match_files) == shard
         cases = form_cases(search, select(matches, np.flatnonzero(is_own)))
         runs = run_directions(cases, search.links, self.clock.window)
-        accounts, scores, homes = score_members(search, cases)
-        members = accounts, scores, cases.scores[homes], runs[homes]
+        members = score_members(search, cases)
         arrays = {**cases._asdict(), "runs": runs, **dict(zip(_MEMBERS, members, strict=True))}
         return self.graph.work.save(arrays), cases.scores, runs
 
@@ -165,14 +170,18 @@ class Ledger:
         scores = floor - 1 / (1 + n_links.sum(axis=1))
         claims = [(groups.members.ravel(), np.repeat(groups.scores, groups.members.shape[1]))]
         if case_files:
-            members, values, wholes, runs = work.map(case_files, _MEMBERS).values()
-            values = np.minimum(values, habits.discount(wholes, runs))
-            degrees = np.diff(self.graph.map(["indptr"])["indptr"])
-            active = work.map(self.link_files, ["active"])["active"]
-            is_sure = habits.rings.expected(values) < ALERT
-            claims.append(
-                (members, values + recruiting(degrees, active, members[is_sure])[members])
+            wholes, runs, *lists = work.map(case_files, ["scores", "runs", *_MEMBERS]).values()
+            bounds, members, added = lists
+            values = member_scores(
+                habits.discount(wholes, runs),
+                bounds,
+                members,
+                added,
+                degrees=np.diff(self.graph.map(["indptr"])["indptr"]),
+                active=work.map(self.link_files, ["active"])["active"],
+                sure_score=float(habits.rings.score_at(ALERT)),
             )
+            claims.append((members, values))
         for members, values in claims:
             own = (accounts.start <= members) & (members < accounts.stop)
             np.maximum.at(scores, members[own] - accounts.start, np.maximum(values[own], floor))

@@ -77,7 +77,7 @@ def test_a_run_killed_after_its_commit_and_rerun_changes_nothing(spark, ledger, 
 def test_a_shrunken_or_empty_ledger_fails_and_writes_nothing(ledger, nights):
     path, _ = nights
     commits = sorted(path.glob("_delta_log/*.json"))
-    with pytest.raises(InputError, match="far fewer.*--allow-shrink"):
+    with pytest.raises(InputError, match=r"far fewer.*--allow-shrink"):
         latentspark.scan_transfers(ledger[::3], as_of="2025-04-05", history=path, **NIGHT)
     with pytest.raises(InputError, match="is empty in the 45d up to 2026-01-01"):
         latentspark.scan_transfers(ledger, as_of="2026-01-01", history=path, **NIGHT)

@@ -9,36 +9,44 @@ import pytest
 from scipy.stats import nbinom
 
 from latentspark.graph.adjacency import offsets
+from latentspark.scan.amounts import band
 from latentspark.scan.cases import best_first, form_cases, overlap_groups, select
 from latentspark.scan.growth import grow
 from latentspark.scan.mass_fans import MOST_LINKS, find_mass_fans, without_mass_fans
 from latentspark.scan.null import count_links, fit_null
-from latentspark.scan.pairs import LINK
-from latentspark.scan.score import LEAST_NOVELTY, Search, score
+from latentspark.scan.pairs import LINK, SURGE
+from latentspark.scan.score import LEAST_NOVELTY, new_search, score
 from latentspark.scan.seeds import find_seeds, leading_seeds
 from latentspark.scan.significance import fit_tail, q_values
 
 WINDOW = 30
 
 
-def search_of(src, dst, time, kind, n_accounts):
+def search_of(src, dst, time, kind, n_accounts, amount=0, stir=0):
     links = np.zeros(len(src), LINK)
     links["src"], links["dst"], links["kind"] = src, dst, kind
     links["time"] = links["until"] = links["tick"] = time
+    links["amount"], links["stir"] = amount, stir
     sides = np.concatenate([2 * links["src"], 2 * links["dst"] + 1])
     lengths = np.bincount(sides, minlength=2 * n_accounts)
     peers = np.zeros(2 * n_accounts, np.int16)
-    null = fit_null(count_links(lengths, peers, np.ones(n_accounts, bool), links, 0, 200))
+    null = fit_null(
+        count_links(lengths, peers, np.ones(n_accounts, bool), links, np.zeros(len(src), LINK), 200)
+    )
     listed = np.tile(links, 2)[np.lexsort((np.tile(links["time"], 2), sides))]
-    return Search(offsets(lengths), listed, peers, null, WINDOW, np.zeros(len(peers), np.int32))
+    return new_search(offsets(lengths), listed, peers, null, WINDOW)
 
 
 def random_search(seed, n_accounts=60, n_links=200):
     random = np.random.default_rng(seed)
     pairs = np.column_stack(np.triu_indices(n_accounts, 1))
     src, dst = random.permuted(random.choice(pairs, n_links, replace=False), axis=1).T
-    kind = random.choice(4, n_links, p=[0.7, 0.1, 0.1, 0.1])
-    return search_of(src, dst, random.integers(60, size=n_links), kind, n_accounts)
+    kind = random.choice([0, 1, 2, 3, SURGE], n_links, p=[0.5, 0.1, 0.1, 0.1, 0.2])
+    amount, stir = (
+        random.choice([0, 30, 95, 100, 200, 900], n_links),
+        random.integers(9, size=n_links),
+    )
+    return search_of(src, dst, random.integers(60, size=n_links), kind, n_accounts, amount, stir)
 
 
 def numbers(search):
@@ -91,6 +99,22 @@ def naive_shape(links):
     return shape
 
 
+def naive_amounts(null, links):
+    rare = math.log(0.25)
+    passed = rare
+    for account in {*links["src"]} & {*links["dst"]}:
+        came, went = links[links["dst"] == account], links[links["src"] == account]
+        received, paid = float(came["amount"].sum()), float(went["amount"].sum())
+        is_soon = 0 <= went["time"].max() - came["time"].max() <= WINDOW // 4
+        if received and is_soon and 0.85 * received <= paid <= 1.02 * received:
+            gain = null.passing_gains[band(paid)]
+            passed += gain if len(came) + len(went) == 2 else min(gain, 1)
+        elif received and paid:
+            passed += rare
+    surged = rare + np.where(links["kind"] & SURGE, null.surge_gain, rare).sum()
+    return max(passed, 0) + max(surged, 0)
+
+
 def naive_score(search, match):
     links, null, everything = search.links[match], search.null, search.links[numbers(search)]
     k, first, last = len(links), links["time"].min(), links["time"].max()
@@ -100,11 +124,13 @@ def naive_score(search, match):
     for side, count in Counter([*(2 * links["src"]), *(2 * links["dst"] + 1)]).items():
         alpha, n = math.exp(null.log_count[side % 2, 0]), np.diff(search.indptr)[side]
         mean = len(everything) / (len(search.peers) / 2)
-        value -= sum(math.log((alpha + n - j) / (1 + alpha / mean)) for j in range(1, count + 1))
+        for left in range(n - count, n):
+            value -= math.log(max((alpha + left) / (1 + alpha / mean), left**2 / (left + 128)))
     share = np.mean((first <= everything["time"]) & (everything["time"] <= last))
     value -= (k - 1) * math.log(share) + math.log(k * (k - 1))
     value -= len({*links["src"], *links["dst"]}) * math.log(len(search.peers) / 2)
     value += max(null.novelty[links["kind"]].sum(), LEAST_NOVELTY)
+    value += naive_amounts(null, links) - null.log_stir[links["stir"]].sum()
     return value + naive_shape(links[["src", "dst", "time"]].tolist())
 
 
@@ -160,7 +186,7 @@ def test_growth_only_raises_scores_and_cases_share_no_link(seed):
 def test_the_null_recovers_a_planted_dispersion():
     lengths = nbinom.rvs(2, 2 / (2 + 3), size=40_000, random_state=0)
     peers = np.zeros(len(lengths), np.int16)
-    null = fit_null(count_links(lengths, peers, np.ones(20_000, bool), np.zeros(9, LINK), 0, 1))
+    null = fit_null(count_links(lengths, peers, np.ones(20_000, bool), *np.zeros((2, 9), LINK), 1))
     assert np.exp(null.log_count[:, 0]) == pytest.approx([2, 2], rel=0.06)
 
 
