@@ -88,7 +88,9 @@ class History:
             if table is not None:
                 # Read within the write's own transaction, which any later commit then fails too.
                 now = sql.broadcast(table.select(_digest().alias("digest")))
-                is_fresh = sql.assert_true(sql.col("digest") == reading.digest, _OVERTAKEN).isNull()
+                is_fresh = sql.assert_true(
+                    sql.col("digest") == sql.lit(reading.digest), _OVERTAKEN
+                ).isNull()
                 frame, mode = frame.crossJoin(now).where(is_fresh).drop("digest"), "append"
             if reading.has_night:
                 mode, options = "overwrite", {"replaceWhere": self._is_tonight()}

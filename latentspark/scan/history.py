@@ -56,7 +56,7 @@ def to_rows(table: pa.Table) -> list[Row]:
 
 def case_rows(findings: Findings, as_of: int) -> list[Row]:
     """Return a scan's cases as rows, as they stand without a history."""
-    rows = {
+    rows: dict[str, Row] = {
         row["case_id"]: row
         | {"as_of": as_of, "first_seen": as_of, "status": NEW, "fingerprint": row["case_id"]}
         | {"members": [], "pairs": []}

@@ -142,7 +142,7 @@ def count_links(
         count_bands(links["amount"]),
         np.bincount(links["stir"], minlength=N_LEVELS**2),
         np.bincount(by_chance["stir"], minlength=N_LEVELS**2),
-        np.count_nonzero(by_chance["kind"] & INTRODUCED),
+        int(np.count_nonzero(by_chance["kind"] & INTRODUCED)),
     )
 
 

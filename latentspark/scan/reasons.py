@@ -44,7 +44,7 @@ def _passed_on(links: np.ndarray) -> str:
         np.array([links["amount"][links[end] == account].sum() for account in middle])
         for end in ("dst", "src")
     )
-    n_kept = np.count_nonzero((LEAST_KEPT * received < paid) & (paid <= MOST_KEPT * received))
+    n_kept = int(np.sum((LEAST_KEPT * received < paid) & (paid <= MOST_KEPT * received)))
     if 2 * n_kept <= len(middle):
         return ""
     return f" {counted(n_kept, 'account')} passed on nearly all that came in."

@@ -97,7 +97,7 @@ def test_fresh_mules_stand_out_among_ids_seen_once():
 
 
 def test_ordinary_bursts_raise_few_alerts():
-    alerts = scan_evasion.false_alerts(make_bank(n_rings=0, n_cliques=0, seed=7).transfers)
+    alerts = scan_evasion.false_alerts(make_bank(3000, n_rings=0, n_cliques=0, seed=7).transfers)
     assert max(alerts.values()) <= 3, alerts
 
 
