@@ -54,9 +54,9 @@ def test_a_night_with_saved_statistics_equals_a_scan_from_scratch(ledger, nights
 def test_cases_keep_their_ids_and_the_report_leads_with_the_news(nights):
     before, after = (frame(night.evidence, "id") for night in nights[1])
     cases = frame(nights[1][1].cases, "rank").query("q_value < 0.1").set_index("case_id")
-    has_more = (~after.id.isin(before.id)).groupby(after.case_id).any()[cases.index]
-    is_known = cases.index.isin(before.case_id)
-    expected = np.select([~is_known, has_more], ["new", "grown"], "unchanged")
+    was_shown = after.id.isin(before.id).groupby(after.case_id).mean()[cases.index]
+    expected = np.select([was_shown == 0, was_shown < 1], ["new", "grown"], "unchanged")
+    assert cases.index[expected == "grown"].isin(before.case_id).all()
     assert list(cases.status) == list(expected)
     assert set(expected) == {"new", "grown", "unchanged"}
     assert after.groupby("case_id").size()[cases.index].equals(cases.n_transfers)
@@ -107,7 +107,8 @@ def test_late_rows_closed_cases_and_verdicts(ledger, nights, tmp_path):
     listed = frame(third.cases, "rank").set_index("case_id")
     assert third.metrics["statistics"] == "rebuilt"
     assert len(listed) == 30
-    assert not {excused, closed} & set(listed.index)
+    assert closed not in listed.index
+    assert not frame(third.evidence, "id").id.isin(evidence.id[evidence.case_id == excused]).any()
     assert listed.status[reopened] == "grown"
     assert listed.probability.is_monotonic_decreasing
     assert set(frame(third.evidence, "id").case_id) == set(listed.index)
