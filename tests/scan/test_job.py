@@ -30,6 +30,7 @@ def ledger(bank):
 
 @pytest.fixture(scope="module")
 def result(spark, ledger):
+    spark.range(1).count()  # Delta changes two settings of its own at the first query
     before = spark.conf.getAll
     result = latentspark.scan_transfers(ledger, quiet=True)
     assert spark.conf.getAll == before

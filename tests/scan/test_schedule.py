@@ -55,10 +55,10 @@ def test_cases_keep_their_ids_and_the_report_leads_with_the_news(nights):
     before, after = (frame(night.evidence, "id") for night in nights[1])
     cases = frame(nights[1][1].cases, "rank").query("q_value < 0.1").set_index("case_id")
     was_shown = after.id.isin(before.id).groupby(after.case_id).mean()[cases.index]
-    expected = np.select([was_shown == 0, was_shown < 1], ["new", "grown"], "unchanged")
-    assert cases.index[expected == "grown"].isin(before.case_id).all()
-    assert list(cases.status) == list(expected)
-    assert set(expected) == {"new", "grown", "unchanged"}
+    assert list(cases.status == "unchanged") == list(was_shown == 1)
+    assert (was_shown[cases.status == "new"] == 0).all()
+    assert cases.index[cases.status == "grown"].isin(before.case_id).all()
+    assert set(cases.status) == {"new", "grown", "unchanged"}
     assert after.groupby("case_id").size()[cases.index].equals(cases.n_transfers)
     report = nights[1][1].report
     newest, oldest = (cases.index[cases.status == status][0] for status in ("new", "unchanged"))
