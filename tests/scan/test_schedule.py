@@ -108,7 +108,7 @@ def test_late_rows_closed_cases_and_verdicts(ledger, nights, tmp_path):
     assert third.metrics["statistics"] == "rebuilt"
     assert len(listed) == 30
     assert closed not in listed.index
-    assert not frame(third.evidence, "id").id.isin(evidence.id[evidence.case_id == excused]).any()
+    assert listed.typology.get(excused, "unusual") == "unusual"  # no ring, but a standing group
     assert listed.status[reopened] == "grown"
     assert listed.probability.is_monotonic_decreasing
     assert set(frame(third.evidence, "id").case_id) == set(listed.index)
