@@ -22,6 +22,8 @@ lint: $(VENV)/installed
 benchmark: $(VENV)/kernels
 	$(BIN)/pip install --quiet --editable '.[benchmarks]'
 	$(BENCH).scan_speed
+	$(BENCH).scan_night_speed
+	$(BENCH).scan_kills
 	$(BENCH).motifs_speed
 	$(BENCH).factors_speed
 	$(BENCH).tensor_speed $(LATENTSPARK_DATA)
@@ -30,6 +32,8 @@ benchmark: $(VENV)/kernels
 ifdef LATENTSPARK_DATA
 	for job in scan motifs factors tensor trajectory embed classify links; do \
 		$(BENCH).$${job}_quality $(LATENTSPARK_DATA) || exit; done
+	$(BENCH).scan_evasion $(LATENTSPARK_DATA)
+	$(BENCH).scan_nightly $(LATENTSPARK_DATA)
 	$(BENCH).glasso_speed $(LATENTSPARK_DATA)
 	for part in kernels job; do $(BENCH).embed_speed $(LATENTSPARK_DATA) $$part || exit; done
 endif
