@@ -29,8 +29,9 @@ def open_location(location: str) -> tuple[fs.FileSystem, str]:
     try:
         return fs.FileSystem.from_uri(re.sub(r"^s3[an]:", "s3:", location).rstrip("/"))
     except (pa.ArrowException, OSError) as error:
+        cause = str(error).partition("\n")[0]
         raise InputError(
-            f"Cannot reach {location} from Python ({error}). Use a local or mounted path, "
+            f"Cannot reach {location} from Python ({cause}). Use a local or mounted path, "
             "or an s3, gs, abfs or hdfs address."
         ) from None
 

@@ -133,7 +133,7 @@ def test_a_file_system_that_only_spark_reaches(engine, spark, tmp_path):
     spark.conf.set("fs.viewfs.mounttable.bank.link./data", tmp_path.as_uri())
     spark.conf.set("fs.viewfs.impl.disable.cache", "true")
     saved(tmp_path, SAME["german"][0], "rows.csv")
-    FRAME.to_parquet(tmp_path / "rows.parquet")
+    FRAME.to_parquet(tmp_path / "rows.parquet", coerce_timestamps="us")  # whatever pandas this is
     for name in ("rows.csv", "rows.parquet"):
         assert read(engine, f"viewfs://bank/data/{name}") == (ROWS, {})
 
