@@ -30,6 +30,7 @@ def score_rows(metrics: Mapping[str, Any]) -> list[tuple[str, float]]:
         measure: f"{spelled} of {metrics['method']}, over {metrics.get('folds')} folds",
         f"baseline_{measure}": f"A linear model on {metrics.get('baseline')}",
         f"constant_{measure}": "One answer for all",
+        f"validation_{measure}": "The final fit, on the graphs that picked it",
         f"test_{measure}": f"{spelled} on the labels kept for testing",
         "explained": "Share of the sum of squares that the factors rebuild",
     }

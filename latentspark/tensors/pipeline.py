@@ -104,7 +104,7 @@ def analyze(
         for fold, outputs in enumerate(folds):
             held_out[targets.rows[targets.held_out(fold)]] = outputs
     if targets and folds:
-        metrics |= _compare(engine, data, targets, folds, method, notes)
+        metrics |= _compare(engine, data, targets, folds, predicted.outputs, method, notes)
     if model.scale and (is_judged := is_test & labels.is_valid().to_numpy(False)).any():
         truth = model.scale.encode(labels.filter(is_judged))
         if model.scale.classes and (n_unknown := int(np.sum(truth < 0))):
@@ -207,6 +207,7 @@ def _compare(
     data: Data,
     targets: Targets,
     folds: list[np.ndarray],
+    final: np.ndarray,
     method: str,
     notes: list[str],
 ) -> dict[str, Any]:
@@ -224,9 +225,20 @@ def _compare(
         if scale.classes
         else 0.0
     )
-    if own <= max(linear, constant):
+    scores, is_beyond_folds = {}, False
+    if method == "trip":
+        some = targets.validating(targets.n_folds)
+        validated = scale.score(final[targets.rows[some]], targets.truth[some])
+        scores[f"validation_{scale.measure}"] = validated
+        is_beyond_folds = validated > max(own, linear, constant) + 2 / np.sqrt(len(some))
+    if is_beyond_folds:
+        notes.append(
+            f"The final fit scores {validated:.2f} on the {len(some):,} graphs that picked it. The "
+            "folds, with fewer labels and starts, found less: confirm it on new graphs."
+        )
+    elif own <= max(linear, constant):
         rival = f"a linear model on {about}" if linear > constant else "giving one answer to all"
         notes.append(f"On held-out graphs {method} does no better than {rival}: it has not helped.")
     measure = scale.measure
-    scores = {measure: own, f"baseline_{measure}": linear, f"constant_{measure}": constant}
+    scores |= {measure: own, f"baseline_{measure}": linear, f"constant_{measure}": constant}
     return scores | {"baseline": about}

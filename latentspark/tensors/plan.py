@@ -55,7 +55,7 @@ class Plan:
 
         The final fit gets most of them, so the folds' score errs on the low side.
         """
-        n_random = (20 if self.targets.n_folds in folds else 2) if self.is_whitened else 1
+        n_random = (20 if self.targets.n_folds in folds else 4) if self.is_whitened else 1
         tries = [Try("random", 0.0)] * n_random
         tries += [Try("supervised", 0.0), Try("principal", 0.3), Try("principal", 3.0)]
         return tries if self.weight is None else [one._replace(weight=self.weight) for one in tries]
