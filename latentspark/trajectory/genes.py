@@ -17,6 +17,7 @@ import pyarrow as pa
 from latentspark.engine.matrix import Matrix, Values
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
+from latentspark.matrices.sets import q_values
 from latentspark.trajectory.coordinates import Coordinates, Sample
 from latentspark.trajectory.learning import SEARCH_CELLS, Signal, default_nodes, learn_simpleppt
 from latentspark.trajectory.ordering import Ordering, choose_root
@@ -213,15 +214,14 @@ def _sums(
 
 def _table(genes: Sequence[str], test: str, effects: np.ndarray, p_values: np.ndarray) -> pa.Table:
     order = np.lexsort([-np.abs(effects), p_values])
-    # Benjamini and Hochberg. A gene that could not be tested, with p = 1, does not count.
-    scaled = p_values[order] * np.count_nonzero(p_values < 1) / np.arange(1, len(order) + 1)
-    q_values = np.maximum(np.minimum.accumulate(scaled[::-1])[::-1], p_values[order])
+    adjusted, is_tested = np.ones(len(order)), p_values < 1  # the others do not count
+    adjusted[is_tested] = q_values(p_values[is_tested])
     return pa.table(
         {
             "gene": pa.array(genes, pa.string()).take(order),
             "test": pa.repeat(test, len(order)),
             "effect": effects[order],
             "p_value": p_values[order],
-            "q_value": q_values,
+            "q_value": adjusted[order],
         }
     )
