@@ -129,6 +129,10 @@ class Matrix(Partitioned):
         blocks = self.map(engine, partial(_saved, self.work, function), *by_sample)
         return replace(self, blocks=blocks, symbols=list(symbols or self.symbols))
 
+    def times(self, engine: Engine, directions: np.ndarray) -> np.ndarray:
+        """Return the product with a vector or a few columns, which has a row for each sample."""
+        return np.concatenate(self.map(engine, partial(_times, directions)))
+
     def keep_samples(self, engine: Engine, kept: np.ndarray) -> "Matrix":
         """Return the rows at which a (n_samples,) mask is true."""
         if kept.all():
@@ -148,6 +152,10 @@ class Matrix(Partitioned):
 
 def _saved(work: Workspace, function: Callable[..., Values], *arguments: Any) -> RowBlock:
     return save_rows(work, function(*arguments))
+
+
+def _times(directions: np.ndarray, values: Values) -> np.ndarray:
+    return values @ directions
 
 
 def _rows(values: Values, kept: np.ndarray) -> Values:

@@ -93,6 +93,12 @@ class Partitioned:
         return engine.map(partial(_pass, self.work, combine, function), tasks)
 
 
+def by_block(blocks: Sequence[Any], by_sample: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+    """Pair each block with its rows of an (n_samples, ...) array."""
+    cuts = np.cumsum([block.shape[0] for block in blocks])[:-1]
+    return zip(blocks, np.split(by_sample, cuts), strict=True)
+
+
 def engine_for(engine: Engine, n_values: int) -> Engine:
     """Return the engine on which a pass over this many values is quickest."""
     return engine.here() if n_values <= MOST_VALUES_HERE and not engine.partitions else engine

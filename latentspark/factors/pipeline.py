@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from latentspark.engine.matrix import Matrix, Values
+from latentspark.engine.matrix import Matrix
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
 from latentspark.factors.evidence import CHANGE_Q, Evidence, weigh_evidence
@@ -87,7 +87,7 @@ def analyze(
         restarts=partial(_restart, engine.for_solving(is_small=rank <= 30)),
     )
     directions = model.loadings * given.scales(is_unit)[:, None]
-    scores = np.concatenate(matrix.map(engine, partial(_scores, directions)))
+    scores = matrix.times(engine, directions)
     scores -= given.grand_means @ directions
 
     step("Resample")
@@ -158,10 +158,6 @@ def _restart(
 ) -> list[tuple[float, np.ndarray]]:
     shares = [starts[share.start : share.stop] for share in engine.shares(len(starts))]
     return [one for some in engine.solve(turning, shares) for one in some]
-
-
-def _scores(directions: np.ndarray, values: Values) -> np.ndarray:
-    return values @ directions
 
 
 def _cautions(rotation: str, n_groups: int, stability: np.ndarray, evidence: Evidence) -> list[str]:

@@ -37,3 +37,9 @@ def with_room(array: np.ndarray, size: int) -> np.ndarray:
     for index in range(len(array)):
         longer[index] = array[index]
     return longer
+
+
+@inner_kernel
+def add_scaled(total: np.ndarray, vector: np.ndarray, times: float) -> None:
+    for index in range(len(total)):
+        total[index] += times * vector[index]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from latentspark.engine.matrix import BLOCK_VALUES, RowBlock, Values
+from latentspark.engine.partitioned import by_block
 from latentspark.engine.passes import Engine, split
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
@@ -59,11 +60,9 @@ class Covariance:
             is_listed = isinstance(rows, np.ndarray)
             total = sums[np.ix_(rows, columns) if is_listed else (rows, columns)]  # type: ignore[arg-type]
         else:
-            cuts = np.cumsum([block.shape[0] for block in self.blocks])
-            pieces = zip(self.blocks, np.split(self.members, cuts), strict=False)
             total = sum(
                 _products(self.means, rows, columns, block.open(self.work), members)
-                for block, members in pieces
+                for block, members in by_block(self.blocks, self.members)
             )
         return total * (self.scales[rows, None] / self.n_samples) * self.scales[columns]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from latentspark.graph.kernels import inner_kernel, kernel
+from latentspark.graph.kernels import add_scaled, inner_kernel, kernel
 
 _MOST_ROUNDS = 200
 
@@ -56,21 +56,15 @@ def solve_lasso(
                 product, rows, (coefficients[a], coefficients[b], coefficients[c], coefficients[d])
             )
         for index in active[size - size % 4 :]:
-            _add(product, gram[index], coefficients[index])
+            add_scaled(product, gram[index], coefficients[index])
         for index in range(len(target)):
             pull = target[index] - product[index]
             if abs(pull) > penalties[index] + tolerance and coefficients[index] == 0:
                 coefficients[index] = _shrink(pull, penalties[index])
-                _add(product, gram[index], coefficients[index])
+                add_scaled(product, gram[index], coefficients[index])
                 is_solved = False
         if is_solved:
             return
-
-
-@inner_kernel
-def _add(total: np.ndarray, vector: np.ndarray, times: float) -> None:
-    for index in range(len(total)):
-        total[index] += times * vector[index]
 
 
 @inner_kernel
@@ -107,7 +101,7 @@ def _improve(
         whole, compact = gram[active[row]], small[row * size : (row + 1) * size]
         for column in range(size):
             compact[column] = whole[np.uint64(active[column])]
-        _add(pulls, compact, -values[row])
+        add_scaled(pulls, compact, -values[row])
     largest = np.inf
     for n_left in range(6 + size // 8, -1, -1):  # about the price of a Newton step
         before, largest = largest, 0.0
@@ -115,7 +109,7 @@ def _improve(
             change = _shrink(values[row] + pulls[row], limits[row]) - values[row]
             if change != 0:
                 values[row] += change
-                _add(pulls, small[row * size : (row + 1) * size], -change)
+                add_scaled(pulls, small[row * size : (row + 1) * size], -change)
                 largest = max(largest, abs(change))
         if largest <= tolerance or largest * (largest / before) ** n_left > tolerance:
             break  # done, or not going to be at this rate
@@ -152,10 +146,10 @@ def _newton(values: np.ndarray, pulls: np.ndarray, limits: np.ndarray, room: Roo
         _substitute(factor, column)
         for earlier in range(n_held):
             other = held[earlier * size : (earlier + 1) * size]
-            _add(column, other, -other[blocker])
+            add_scaled(column, other, -other[blocker])
         if column[blocker] <= 0:
             return False
-        _add(step, column, -step[blocker] / column[blocker])
+        add_scaled(step, column, -step[blocker] / column[blocker])
         for row in range(size):
             held[n_held * size + row] = column[row] / np.sqrt(column[blocker])
     return True
@@ -173,7 +167,7 @@ def _factorize(small: np.ndarray, values: np.ndarray, factor: np.ndarray) -> boo
         line[0] = 1.0
         for above in range(row):
             first = above * size + row
-            _add(line, factor[first : first + size - row], -factor[first])
+            add_scaled(line, factor[first : first + size - row], -factor[first])
         if line[0] <= 0:
             return False
         scale = 1 / np.sqrt(line[0])
@@ -188,7 +182,7 @@ def _substitute(factor: np.ndarray, vector: np.ndarray) -> None:
     size = len(vector)
     for row in range(size):
         vector[row] /= factor[row * size + row]
-        _add(vector[row + 1 :], factor[row * size + row + 1 : (row + 1) * size], -vector[row])
+        add_scaled(vector[row + 1 :], factor[row * size + row + 1 : (row + 1) * size], -vector[row])
     for row in range(size - 1, -1, -1):
         line, later = factor[row * size + row + 1 : (row + 1) * size], vector[row + 1 :]
         total = vector[row]

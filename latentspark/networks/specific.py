@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 from scipy.stats import rankdata
 
-from latentspark.engine.matrix import RowBlock, Values, dense
+from latentspark.engine.matrix import RowBlock, dense
+from latentspark.engine.partitioned import by_block
 from latentspark.engine.passes import Engine, split
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
@@ -40,8 +41,7 @@ class _Design:
     penalty: float | None
 
     def columns(self, wanted: np.ndarray) -> np.ndarray:
-        cuts = np.cumsum([block.shape[0] for block in self.blocks])
-        pieces = zip(self.blocks, np.split(self.is_used, cuts), strict=False)
+        pieces = by_block(self.blocks, self.is_used)
         parts = [dense(block.open(self.work)[:, wanted][rows]) for block, rows in pieces]
         return np.concatenate(parts) * self.scales[wanted]
 
@@ -49,12 +49,7 @@ class _Design:
 def set_scores(engine: Engine, study: Study, members: np.ndarray) -> np.ndarray:
     """Return each sample's mean z-score over the variables in a (n_variables,) mask."""
     weights = members * study.scales(True) / members.sum()
-    sums = np.concatenate(study.matrix.map(engine, partial(_times, weights)))
-    return sums - study.grand_means @ weights
-
-
-def _times(weights: np.ndarray, values: Values) -> np.ndarray:
-    return values @ weights
+    return study.matrix.times(engine, weights) - study.grand_means @ weights
 
 
 def specific_networks(

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentspark.engine.workspace import Arrays
-from latentspark.graph.kernels import inner_kernel, kernel
+from latentspark.graph.kernels import add_scaled, inner_kernel, kernel
 
 
 class Edges(NamedTuple):
@@ -20,12 +20,6 @@ class Edges(NamedTuple):
     @classmethod
     def of(cls, block: Arrays) -> "Edges":
         return cls(*(block[name] for name in cls._fields))
-
-
-@inner_kernel
-def _add(total: np.ndarray, vector: np.ndarray, times: float) -> None:
-    for index in range(len(total)):
-        total[index] += times * vector[index]
 
 
 @inner_kernel
@@ -51,9 +45,9 @@ def project(
             for b in range(rank):
                 fiber[b] = 0
             for edge in range(start, end):
-                _add(fiber, right[edges.dst[edge]], edges.weight[edge])
+                add_scaled(fiber, right[edges.dst[edge]], edges.weight[edge])
             for a in range(rank):
-                _add(cores[place, edges.layer[start], a], fiber, left[edges.src[start], a])
+                add_scaled(cores[place, edges.layer[start], a], fiber, left[edges.src[start], a])
             start = end
     return cores
 
@@ -85,13 +79,13 @@ def multiply_gram(edges: Edges, basis: np.ndarray, both_ways: bool) -> np.ndarra
         while start < stop:
             end = start + np.searchsorted(edges.layer[start:stop], edges.layer[start], side="right")
             for edge in range(start, end):
-                _add(between[edges.src[edge]], basis[edges.dst[edge]], edges.weight[edge])
+                add_scaled(between[edges.src[edge]], basis[edges.dst[edge]], edges.weight[edge])
                 if both_ways:
-                    _add(between[edges.dst[edge]], basis[edges.src[edge]], edges.weight[edge])
+                    add_scaled(between[edges.dst[edge]], basis[edges.src[edge]], edges.weight[edge])
             for edge in range(start, end):
-                _add(total[edges.dst[edge]], between[edges.src[edge]], edges.weight[edge])
+                add_scaled(total[edges.dst[edge]], between[edges.src[edge]], edges.weight[edge])
                 if both_ways:
-                    _add(total[edges.src[edge]], between[edges.dst[edge]], edges.weight[edge])
+                    add_scaled(total[edges.src[edge]], between[edges.dst[edge]], edges.weight[edge])
             for edge in range(start, end):
                 between[edges.src[edge]] = 0
                 between[edges.dst[edge]] = 0
