@@ -45,16 +45,21 @@ def write_blocks(work: Workspace, batches: Iterable[pa.RecordBatch]) -> Iterator
 
     A text column `idle` may give the reason why a row names nodes, but is no edge.
     """
+    return (_write_block(work, edges) for edges in in_blocks(batches))
+
+
+def in_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Gather batches into tables of about BLOCK_ROWS rows."""
     waiting: list[pa.RecordBatch] = []
     n_rows = 0
     for batch in batches:
         waiting.append(batch)
         n_rows += len(batch)
         if n_rows >= BLOCK_ROWS:
-            yield _write_block(work, pa.Table.from_batches(waiting))
+            yield pa.Table.from_batches(waiting)
             waiting, n_rows = [], 0
     if n_rows:
-        yield _write_block(work, pa.Table.from_batches(waiting))
+        yield pa.Table.from_batches(waiting)
 
 
 def blocks_in_memory(work: Workspace, src: Column, dst: Column, **values: Column) -> list[Block]:

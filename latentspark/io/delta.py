@@ -43,6 +43,18 @@ def open_table(spark: SparkSession, location: str) -> DataFrame | None:
         raise
 
 
+def table_name(path: str) -> str:
+    """Name the Delta table at a path, for SQL."""
+    return f"delta.`{path.replace('`', '``')}`"
+
+
+def pinned(spark: SparkSession, location: str) -> DataFrame:
+    """Return a table as it is now. Otherwise each query would see the latest version."""
+    path = spark_path(location)
+    (last,) = spark.sql(f"DESCRIBE HISTORY {table_name(path)} LIMIT 1").select("version").collect()
+    return spark.read.format("delta").option("versionAsOf", last.version).load(path)
+
+
 def _entries(folder: str) -> list[str]:
     with suppress(FileNotFoundError, NotADirectoryError):
         return os.listdir(folder)

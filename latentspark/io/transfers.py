@@ -78,7 +78,7 @@ def read_transfers(
         rows = keyed(table, columns)
     skip = skip_reason("no counterparty", "self-transfer")
     if exclude is not None:
-        listed = _listed_accounts(exclude, engine, options)
+        listed = listed_accounts(exclude, engine, options)
         for end in ("src", "dst"):
             marks = listed.select(sql.col("account").alias(end), sql.lit(True).alias(f"{end}_out"))
             rows = rows.join(marks, end, how="left")
@@ -122,7 +122,7 @@ def _find_columns(
     return layout, find_columns(table, options, ROLES, usual, n_required=3)
 
 
-def _listed_accounts(data: Any, engine: SparkEngine, options: TextOptions) -> DataFrame:
+def listed_accounts(data: Any, engine: SparkEngine, options: TextOptions) -> DataFrame:
     # A header read as an account matches nothing, but an account read as a header would be lost.
     as_listed = TextOptions(encoding=options.encoding, no_header=True, sep=options.sep)
     table = read_table(data, engine, as_listed)

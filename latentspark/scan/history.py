@@ -109,6 +109,14 @@ def check_size(past: Sequence[Row], night: Row) -> None:
             )
 
 
+def reach(cases: Sequence[Row], window: int) -> tuple[set[str], tuple[int, int]]:
+    """Return the accounts of which any kin of these cases has one, and the times that it meets."""
+    accounts = {member["account"] for case in cases for member in case["members"]}
+    first = min((case["first_time"] for case in cases), default=0)
+    last = max((case["last_time"] for case in cases), default=0)
+    return accounts, (first - window, last + window)
+
+
 class _Kin(NamedTuple):
     """Another night's case that is the same ring, and how much the two share."""
 

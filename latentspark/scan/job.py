@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from datetime import UTC, tzinfo
 from functools import partial
 from typing import Any
@@ -16,22 +17,22 @@ from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.evidence import earliest_rows, gather_evidence, pair_totals, relabeled
-from latentspark.io.history import History, Reading
-from latentspark.io.ledgers import ledger_blocks
+from latentspark.io.history import History, Outline, Wanted
+from latentspark.io.ledgers import in_common_currency, ledger_blocks
 from latentspark.io.money import Money, read_money
 from latentspark.io.result import Result
 from latentspark.io.rows import Rows
 from latentspark.io.runs import Outcome, run_job, takes_options
-from latentspark.io.statistics import earlier_pairs
+from latentspark.io.statistics import Statistics, open_saved
 from latentspark.io.tables import empty, reading
-from latentspark.io.transfers import between, read_transfers
+from latentspark.io.transfers import between, listed_accounts, read_transfers
 from latentspark.io.verdicts import read_closed, read_verdicts
-from latentspark.scan.drift import measure_drift, store_patches
-from latentspark.scan.history import HISTORY, Row, add_totals, case_rows, check_size, to_rows
+from latentspark.scan.drift import MOST_NIGHTS, measure_drift, store_patches
+from latentspark.scan.earlier import Earlier, save_parts
+from latentspark.scan.history import HISTORY, Row, add_totals, case_rows, check_size, reach, to_rows
 from latentspark.scan.night import Night, settle
 from latentspark.scan.options import ScanOptions
 from latentspark.scan.page import MOST_CASES, MOST_TRANSFERS, render_page
-from latentspark.scan.pairs import EARLIER
 from latentspark.scan.period import Period, day_of, from_micros, last_micro, period_until
 from latentspark.scan.pipeline import scan_blocks
 from latentspark.units import DAY, read_duration, spell_duration, time_zone
@@ -68,42 +69,62 @@ def scan_transfers(transfers: Any, **options: Any) -> Result:
 
 
 def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> Outcome:
+    # Delta and small queries spend most of their time in one thread, so a few overlap well.
+    with ThreadPoolExecutor() as pool:
+        return _scan_with(pool, data, engine, options, step)
+
+
+def _scan_with(
+    pool: Executor, data: Any, engine: SparkEngine, options: ScanOptions, step: Steps
+) -> Outcome:
     step("Read the ledger")
     spark, window = engine.spark, read_duration(options.window)
     zone = time_zone(str(spark.conf.get("spark.sql.session.timeZone"))) or UTC
+    history = History(spark, options.history, HISTORY) if options.history else None
+    outlining = pool.submit(history.outline if history else Outline)
+    opening = None
+    if options.history and options.lookback:
+        opening = pool.submit(open_saved, spark, options.history)
     ledger = read_transfers(data, engine, options, options.exclude)
     period = _period(ledger, options, zone)
     transfers = between(ledger, *period)
-    facts = _sizes(ledger, period, options)
     money = read_money(transfers, options.rates, engine, options)
     closed = set() if options.closed is None else read_closed(options.closed, engine, options)
     verdicts = _verdicts(engine, options, period, zone)
-
-    history, past = None, []
-    if options.history:
-        step("Read the history")
-        history = History(spark, options.history, HISTORY, facts["as_of"])
-        since = None if period.opens is None else period.opens - window
-        read_history = partial(history.read, since, verdicts or ())
-        past = to_rows((seen := read_history()).rows)
-        if not options.allow_shrink:
-            check_size(past, facts)
-
-    earlier, statistics = None, "none"
-    if period.opens is not None:
-        step("Sum up the earlier transfers")
-        with reading(ledger.table.source):
-            earlier, statistics = earlier_pairs(ledger, period.opens, options.history)
-        step("Read the lookback")
+    outline, saved = outlining.result(), opening.result() if opening else None
     blocks, dropped = ledger_blocks(
         transfers,
         money,
-        earlier,
         engine,
-        n_rows=facts.get("scanned_rows", 0),
-        earlier_names=EARLIER,
+        with_keys=bool(options.lookback),
         drop_bad_rows=options.drop_bad_rows,
     )
+    facts = _facts(ledger, blocks, dropped, period, options)
+
+    def check(n_earlier: int) -> None:
+        facts["ledger_rows"] = facts["scanned_rows"] + n_earlier
+        if not options.allow_shrink:
+            check_size(outline.nights, facts)
+
+    def look_back(tallies: DataFrame) -> Earlier:
+        saving = partial(save_parts, engine.work)
+        parts = engine.map_rows(in_common_currency(tallies, money), saving)
+        earlier = Earlier(engine.work, [part for some in parts for part in some])
+        check(earlier.n_rows)
+        return earlier
+
+    earlier, saving = None, {"statistics": "none"}
+    if period.opens is None:
+        check(0)
+    else:
+        step("Sum up the earlier transfers")
+        excluded = (
+            None if options.exclude is None else listed_accounts(options.exclude, engine, options)
+        )
+        with reading(ledger.table.source):
+            earlier, saving = Statistics(data, ledger, excluded, period.opens).read(
+                saved, look_back
+            )
     findings, account_files = scan_blocks(
         engine,
         blocks,
@@ -111,14 +132,16 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         seed=options.seed,
         # Otherwise the best scores need not be the cases to list.
         max_cases=None if history or closed or verdicts else options.max_cases,
-        has_past=facts.get("ledger_rows") != facts.get("scanned_rows"),
+        past=earlier,
         step=step,
     )
 
     step("Gather the evidence")
+    found = case_rows(findings, facts["as_of"])
+    wanted = Wanted(facts["as_of"], *reach(found, window), verdicts or (), MOST_NIGHTS)
+    recalling = pool.submit(history.read, outline, wanted) if history else None
     pairs = spark.createDataFrame(findings.pairs.drop("features"))
     evidence = gather_evidence(transfers, pairs).localCheckpoint()
-    found = case_rows(findings, facts["as_of"])
     add_totals(found, pair_totals(evidence, money).to_pylist())
     decide = partial(
         settle,
@@ -129,13 +152,14 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         max_cases=options.max_cases,
         seed=options.seed,
     )
+    past = to_rows(recalling.result()) if recalling else []
     night = decide(past)
     facts["patches"] = store_patches(findings.patches)
     drift = measure_drift(findings.motifs, past, facts)
     accounts = _accounts(engine.read_files(account_files), transfers, money).localCheckpoint()
     if history:
         step("Write the history")
-        night = _commit(history, seen, night, facts, read_history, decide)
+        night = _commit(history, outline, wanted, night, facts, decide)
 
     step("Draw the report")
     if [case["case_id"] for case in night.cases] != [case["case_id"] for case in found]:
@@ -151,7 +175,7 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         "mass_fans": engine.small_table(findings.mass_fans),
         "motifs": engine.small_table(findings.motifs),
     }
-    metrics = findings.metrics | night.metrics | {"statistics": statistics}
+    metrics = findings.metrics | night.metrics | saving
     if period.closes is not None:
         metrics["as_of"] = from_micros(period.closes).astimezone(zone).isoformat()
     if drift:
@@ -187,23 +211,24 @@ def _period(ledger: Rows, options: ScanOptions, zone: tzinfo) -> Period:
     return Period() if as_of is None else period_until(as_of, options.lookback, zone)
 
 
-def _sizes(ledger: Rows, period: Period, options: ScanOptions) -> Row:
+def _facts(
+    ledger: Rows, blocks: list[Block], dropped: Counter[str], period: Period, options: ScanOptions
+) -> Row:
     """Return the facts of the run that the history keeps. An empty period is refused."""
     opens, closes = period
-    if closes is None:
-        return {"as_of": 0}
-    is_scanned = sql.lit(True) if opens is None else sql.unix_micros("time") > opens
-    rows = between(ledger, None, closes).rows()
-    with reading(ledger.table.source):
-        n_rows, n_scanned = rows.select(sql.count("*"), sql.count_if(is_scanned)).collect()[0]
-    if not n_scanned:
+    if not blocks and closes is None:
+        raise empty(ledger.table.source)
+    if not blocks:
         within = f"in the {options.lookback} " if options.lookback else ""
         raise InputError(
             f"{ledger.table.source} is empty {within}up to {options.as_of}: it has no transfers "
             "there. Check --as-of, and the export that wrote it."
         )
-    lookback = None if opens is None else closes - opens
-    return {"as_of": closes, "lookback": lookback, "ledger_rows": n_rows, "scanned_rows": n_scanned}
+    return {
+        "as_of": closes or 0,
+        "lookback": None if opens is None or closes is None else closes - opens,
+        "scanned_rows": sum(block.n_edges for block in blocks) + dropped.total(),
+    }
 
 
 def _verdicts(
@@ -219,18 +244,18 @@ def _verdicts(
 
 def _commit(
     history: History,
-    seen: Reading,
+    outline: Outline,
+    wanted: Wanted,
     night: Night,
     facts: Row,
-    read: Callable[[], Reading],
     decide: Callable[[list[Row]], Night],
 ) -> Night:
     """Write the night. If another run has written meanwhile, decide again in the light of it."""
     for _ in range(_ATTEMPTS):
-        if history.commit(night.history_table(facts), seen):
+        if history.commit(wanted.as_of, night.history_table(facts), outline):
             return night
-        seen = read()
-        night = decide(to_rows(seen.rows))
+        outline = history.outline()
+        night = decide(to_rows(history.read(outline, wanted)))
     raise RuntimeError(f"Other runs keep writing to {history.location}. This one wrote nothing.")
 
 

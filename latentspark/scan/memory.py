@@ -11,9 +11,9 @@ from latentspark.engine.blocks import Column, blocks_in_memory, rank_ids
 from latentspark.engine.passes import Engine
 from latentspark.engine.workspace import open_workspace
 from latentspark.errors import InputError
+from latentspark.scan.earlier import Earlier, save_parts
 from latentspark.scan.findings import Findings
 from latentspark.scan.options import ScanOptions
-from latentspark.scan.pairs import EARLIER
 from latentspark.scan.period import day_of, period_until
 from latentspark.scan.pipeline import FEWEST_CASES, scan_blocks
 from latentspark.units import read_duration
@@ -60,8 +60,9 @@ def find_rings(
             "amount": np.full(len(times), np.nan) if amount is None else np.asarray(amount, float),
         }
     )
+    tallies = None
     if (as_of or lookback) and not any(column.null_count for column in ledger.columns):
-        ledger = _in_period(ledger, options)
+        ledger, tallies = _in_period(ledger, options)
     columns = {name: ledger[name].combine_chunks() for name in ledger.column_names}
     with open_workspace() as work:
         findings, files = scan_blocks(
@@ -71,29 +72,30 @@ def find_rings(
             seed=seed,
             max_cases=max_cases,
             fewest_cases=fewest_cases,
-            has_past=EARLIER[0] in columns and not np.isnan(columns[EARLIER[0]].to_numpy()).all(),
+            past=Earlier(work, save_parts(work, tallies.to_batches())) if tallies else None,
         )
         accounts = pq.read_table(files)
     return findings, accounts.drop(["amount_sent", "amount_received"] if amount is None else [])
 
 
-def _in_period(ledger: pa.Table, options: ScanOptions) -> pa.Table:
-    """Keep the period's transfers, each with what its pair did earlier."""
+def _in_period(ledger: pa.Table, options: ScanOptions) -> tuple[pa.Table, pa.Table | None]:
+    """Return the period's transfers, and the tallies of those before it."""
     as_of = options.as_of or day_of(pc.max(ledger["time"]).as_py(), UTC)
     opens, closes = period_until(as_of, options.lookback, UTC)
-    ledger = ledger.filter(pc.field("time") <= closes)
+    ledger = ledger.filter((pc.field("time") <= closes) & (pc.field("src") != pc.field("dst")))
     if opens is None or not len(ledger):
-        return ledger
+        return ledger, None
     ends = rank_ids([*ledger["src"].chunks, *ledger["dst"].chunks])[1].reshape(2, -1)
     keys = ends.min(axis=0).astype(np.int64) << 32 | ends.max(axis=0)
-    pairs, pair = np.unique(keys, return_inverse=True)
-    times, sizes = ledger["time"].to_numpy(), np.abs(ledger["amount"].to_numpy())
-    is_old = times <= opens
-    earlier = np.full((3, len(pairs)), np.nan)
-    earlier[0, pair[is_old]] = 0
-    np.add.at(earlier[0], pair[is_old], np.nan_to_num(sizes[is_old]))
-    np.fmax.at(earlier[1], pair[is_old], np.nan_to_num(sizes[is_old], nan=np.inf))
-    np.fmin.at(earlier[2], pair[is_old], times[is_old])
-    for name, values in zip(EARLIER, earlier, strict=True):
-        ledger = ledger.append_column(name, pa.array(values[pair]))
-    return ledger.filter(~is_old)
+    ledger = ledger.append_column("key", pa.array(keys))
+    ledger = ledger.append_column("unit", pa.array(np.zeros(len(ledger), np.int32)))
+    old = ledger.filter(pc.field("time") <= opens)
+    sizes = np.abs(old["amount"].to_numpy())
+    shared = {"n_transfers": np.ones(len(old), np.int64), "first_time": old["time"]}
+    amounts = {"volume": np.nan_to_num(sizes), "largest": np.nan_to_num(sizes, nan=np.inf)}
+    tallies = [{"key": old["key"], "unit": old["unit"], **amounts}]
+    tallies += [{"account": old[end]} for end in ("src", "dst")]
+    joined = pa.concat_tables(
+        (pa.table(shared | own) for own in tallies), promote_options="default"
+    )
+    return ledger.filter(pc.field("time") > opens), joined

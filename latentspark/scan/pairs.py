@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentspark.graph.adjacency import HalfEdges, merge_pairs, offsets
+from latentspark.scan.earlier import Earlier
 from latentspark.scan.episodes import DWARFS, Dealings, find_episodes
 from latentspark.scan.mass_fans import find_mass_fans
 
@@ -31,8 +32,6 @@ LINK = np.dtype(
     ],
     align=True,
 )
-# The columns by which a transfer tells of its pair's dealings before the lookback.
-EARLIER = ("earlier_volume", "earlier_largest", "earlier_time")
 ACTIVITY = (
     "n_sent",
     "n_received",
@@ -69,13 +68,15 @@ class PairSummary(NamedTuple):
     mass_fans: np.ndarray
 
 
-def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarray], PairSummary]:
+def reduce_to_pairs(
+    clock: Clock, past: Earlier | None, edges: HalfEdges
+) -> tuple[dict[str, np.ndarray], PairSummary]:
     """Reduce the transfers of a range of accounts to their pairs, links and activity.
 
     The arrays are the fields of an `Adjacency` and of `Starts`; `established`, by slot; `times` and
     `time_indptr`, the times of each slot's outward transfers; `links` and `link_indptr`, by
     side and with mass fans still in; `n_partners`, each side's established or marked pairs;
-    and those named in ACTIVITY, by account.
+    and by account, its `first_time` and those named in ACTIVITY.
     """
     time, outward = edges.values["time"], edges.outward
     starts, graph = merge_pairs(edges)
@@ -84,7 +85,7 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     n_outward = np.add.reduceat(outward, starts, dtype=np.int64)
     n_inward = np.diff(starts, append=len(time)) - n_outward
     pays, is_paid = n_outward > 0, n_inward > 0
-    episodes = find_episodes(_dealings(edges, starts), clock.window)
+    episodes = find_episodes(_dealings(edges, starts, past), clock.window)
     established = episodes["ratio"] == 0
 
     def by_account(values: np.ndarray) -> np.ndarray:
@@ -128,6 +129,7 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     arrays = {
         **graph,
         "lifetimes": np.column_stack([first, last]),
+        "first_time": np.minimum.reduceat(first, indptr[:-1]),
         "established": established,
         "start_indptr": offsets(by_account(established)),
         "starts": first[lasting[np.lexsort((first[lasting], node[lasting]))]],
@@ -143,7 +145,7 @@ def reduce_to_pairs(clock: Clock, edges: HalfEdges) -> tuple[dict[str, np.ndarra
     return arrays, PairSummary(len(node), int(go_betweens), fans)
 
 
-def _dealings(edges: HalfEdges, starts: np.ndarray) -> Dealings:
+def _dealings(edges: HalfEdges, starts: np.ndarray, past: Earlier | None) -> Dealings:
     """Gather what decides a pair's episode. `unit`, if given, numbers each amount's currency."""
     values, bounds = edges.values, np.append(starts, len(edges.node))
     amount = np.abs(values["amount"])
@@ -152,6 +154,6 @@ def _dealings(edges: HalfEdges, starts: np.ndarray) -> Dealings:
         is_unknown |= np.minimum.reduceat(unit, starts) != np.maximum.reduceat(unit, starts)
     amount[np.repeat(is_unknown, np.diff(bounds))] = 0
     earlier = np.empty((0, 3))
-    if EARLIER[0] in values:
-        earlier = np.column_stack([values[name][starts] for name in EARLIER]).astype(np.float64)
+    if past is not None:
+        earlier = past.of_pairs(values["key"][starts], values["unit"][starts])
     return Dealings(bounds, values["time"], edges.outward, amount, earlier)

@@ -13,6 +13,7 @@ from latentspark.engine.passes import Engine, split
 from latentspark.engine.shards import shard_graph
 from latentspark.errors import InputError
 from latentspark.scan import unusual
+from latentspark.scan.earlier import Earlier
 from latentspark.scan.findings import TIME, Findings, tabulate
 from latentspark.scan.groups import LARGEST_GROUP
 from latentspark.scan.null import LinkCounts, fit_null, least_score
@@ -34,22 +35,23 @@ def scan_blocks(
     window: int,
     seed: int,
     max_cases: int | None,
-    has_past: bool = False,
+    past: Earlier | None = None,
     fewest_cases: int = FEWEST_CASES,
     step: Callable[[str], None] = lambda _: None,
 ) -> tuple[Findings, list[str]]:
     """Scan blocks of `src`, `dst`, `time` in microseconds and `amount`, with no self-transfers.
 
-    They may also have `unit`, a number for each currency, and the columns in `pairs.EARLIER`;
-    `has_past` says whether those tell of any transfers.
+    They may also have `unit`, a number for each currency. With a `past`, they must have that and
+    each pair's `key`.
 
     Returns the findings, and the accounts table as Parquet files in the engine's workspace.
     `step` is told the name of each step as it begins.
     """
     step("Build the graph")
+    past = past if past and past.parts else None
     firsts, lasts = zip(*(block.extremes["time"] for block in blocks), strict=True)
     clock = Clock(int(min(firsts)), int(max(lasts)), window)
-    graph, summaries = shard_graph(engine, blocks, partial(reduce_to_pairs, clock))
+    graph, summaries = shard_graph(engine, blocks, partial(reduce_to_pairs, clock, past))
     n_pairs = sum(summary.n_pair_ends for summary in summaries) // 2
     if not any(summary.n_go_betweens for summary in summaries):
         raise InputError(
@@ -93,8 +95,9 @@ def scan_blocks(
         partial(ledger.describe, case_files, habits, groups, last_listed), graph.shards
     )
     cases = [case for part in described for case in part]
+    feature_files = [file for file, _ in surveyed]
     list_accounts = partial(
-        ledger.list_accounts, case_files, habits, groups, [file for file, _ in surveyed], floor
+        ledger.list_accounts, case_files, habits, groups, feature_files, floor, past
     )
     findings = Findings(
         *tabulate(cases, lambda score: q[np.searchsorted(scores, score)], n_listed),
@@ -122,7 +125,7 @@ def scan_blocks(
                 np.count_nonzero(groups.members[:, LARGEST_GROUP - 1] >= 0)
             ),
         },
-        notes=_cautions(clock, has_past, len(ring_scores), habits),
+        notes=_cautions(clock, past is not None, len(ring_scores), habits),
     )
     return findings, engine.map(list_accounts, graph.shards)
 

@@ -10,6 +10,7 @@ from latentspark.engine.shards import ShardedGraph
 from latentspark.graph.adjacency import Adjacency
 from latentspark.scan import unusual
 from latentspark.scan.cases import form_cases, member_scores, overlap_groups, score_members, select
+from latentspark.scan.earlier import Earlier, with_past
 from latentspark.scan.features import pair_features
 from latentspark.scan.findings import Case, describe_groups, describe_rings
 from latentspark.scan.groups import Ties
@@ -158,12 +159,13 @@ class Ledger:
         groups: unusual.Unusual,
         feature_files: list[str],
         floor: float,
+        past: Earlier | None,
         shard: int,
     ) -> str:
         """Write a shard's rows of the accounts table, as Parquet.
 
         An account has its best score in any case, or `floor` if that is more. Accounts in no
-        case follow, in the order of their number of links.
+        case follow, in the order of their number of links, and then those known only from `past`.
         """
         work, accounts = self.graph.work, self.graph.ranges[shard]
         n_links = np.diff(work.load(self.link_files[shard], ["indptr"])["indptr"]).reshape(-1, 2)
@@ -186,9 +188,10 @@ class Ledger:
             own = (accounts.start <= members) & (members < accounts.stop)
             np.maximum.at(scores, members[own] - accounts.start, np.maximum(values[own], floor))
         features = work.load(feature_files[shard])["features"]
+        ids = self.graph.ids()
         table = pa.table(
             {
-                "account": self.graph.ids()[accounts.start : accounts.stop],
+                "account": ids[accounts.start : accounts.stop],
                 "score": scores,
                 **work.load(self.graph.files[shard], ACTIVITY),
                 "n_new_payees": n_links[:, 0],
@@ -197,4 +200,11 @@ class Ledger:
                 **{f"motif_{motif}": features[:, motif] for motif in range(1, features.shape[1])},
             }
         )
+        earlier = None
+        if past is not None:
+            low = ids[accounts.start].as_py() if accounts.start else None
+            high = ids[accounts.stop].as_py() if accounts.stop < len(ids) else None
+            earlier = past.of_accounts(low, high)
+        first_times = work.load(self.graph.files[shard], ["first_time"])["first_time"]
+        table = with_past(table, first_times, earlier, self.clock.last, floor - 2)
         return work.save_table(table.to_reader())
