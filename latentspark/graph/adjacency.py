@@ -5,6 +5,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from latentspark.graph.kernels import inner_kernel, kernel
+from latentspark.graph.sieve import make_sieve
 
 OUTWARD = 1
 INWARD = 2
@@ -25,6 +26,8 @@ class Adjacency(NamedTuple):
         The times of the pair's first and last edge. Empty if the graph has no times.
     cumulative : (n_slots,) float64
         The running sum of the weights within each node's list. Empty if they are all equal.
+    sieve : (n_slots,) uint16
+        Speeds up the reading of patches, and may be empty.
     """
 
     indptr: np.ndarray
@@ -32,6 +35,7 @@ class Adjacency(NamedTuple):
     arcs: np.ndarray
     lifetimes: np.ndarray = np.empty((0, 2), np.int64)
     cumulative: np.ndarray = np.empty(0)
+    sieve: np.ndarray = np.empty(0, np.uint16)
 
 
 class Lists(NamedTuple):
@@ -129,6 +133,7 @@ def reduce_to_adjacency(edges: HalfEdges) -> tuple[dict[str, np.ndarray], tuple[
     The weights of all edges between two nodes are added.
     """
     starts, arrays = merge_pairs(edges)
+    arrays["sieve"] = make_sieve(arrays["indptr"], arrays["neighbors"])
     arrays["cumulative"] = np.empty(0)
     if "weight" in edges.values:
         weights = np.add.reduceat(edges.values["weight"], starts)
@@ -156,6 +161,24 @@ def running_sums(indptr: np.ndarray, weights: np.ndarray) -> np.ndarray:
 @inner_kernel
 def degree(graph: Neighbors, node: int) -> int:
     return graph.indptr[node + 1] - graph.indptr[node]
+
+
+@inner_kernel
+def is_larger(graph: Neighbors, one: int, other: int) -> bool:
+    """Say whether a node has more neighbors than another, or as many and a higher number."""
+    return degree(graph, one) << 32 | one > degree(graph, other) << 32 | other
+
+
+@kernel
+def pairs_at_larger_ends(graph: Adjacency, first: int, end: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the slots and the (n, 2) pairs in which a range of nodes are the larger ends."""
+    slots = np.empty(graph.indptr[end] - graph.indptr[first], np.int64)
+    pairs, count = np.empty((len(slots), 2), np.int64), 0
+    for node in range(first, end):
+        for slot in range(graph.indptr[node], graph.indptr[node + 1]):
+            slots[count], pairs[count, 0], pairs[count, 1] = slot, node, graph.neighbors[slot]
+            count += is_larger(graph, node, graph.neighbors[slot])
+    return slots[:count], pairs[:count]
 
 
 @inner_kernel

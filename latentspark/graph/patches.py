@@ -12,6 +12,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from latentspark.graph.adjacency import INWARD, OUTWARD, Adjacency, degree, find_slot, is_alive
 from latentspark.graph.kernels import inner_kernel, kernel
+from latentspark.graph.lanes import prefetch
+from latentspark.graph.sieve import may_hold, sieve_key
 from latentspark.graph.walks import Walks
 
 _FILTER = 4096
@@ -55,7 +57,7 @@ class Layout:
         own steps is left out, or every return through a hub would look like a triangle.
         """
         packed = np.zeros((len(walks.nodes), (len(self.chords) + 7) // 8), np.uint8)
-        _pack(graph, walks, self.index, packed)
+        (_pack_sieved if len(graph.sieve) else _pack)(graph, walks, self.index, packed)
         return packed
 
     def unpack(self, packed: np.ndarray) -> np.ndarray:
@@ -73,9 +75,14 @@ class Layout:
 
 
 @inner_kernel
+def _is_step(near: int, far: int) -> bool:
+    return (near << 1 | near >> 1) & far != 0
+
+
+@inner_kernel
 def _set_pair(packed: np.ndarray, index: np.ndarray, near: int, far: int, arcs: int) -> None:
     """Set the entries between two nodes, given the bits of their places on the walk."""
-    is_step = (near << 1 | near >> 1) & far != 0
+    is_step = _is_step(near, far)
     while near:
         own = near & -near
         near -= own
@@ -121,6 +128,41 @@ def _pack(graph: Adjacency, walks: Walks, index: np.ndarray, packed: np.ndarray)
                     _set_pair(packed[walk], index, places[near], places[far], graph.arcs[slot])
         for node in distinct[:count]:
             seen[node % _FILTER] = 0
+
+
+@kernel
+def _pack_sieved(graph: Adjacency, walks: Walks, index: np.ndarray, packed: np.ndarray) -> None:
+    """Search only for the pairs that pass the sieve, in a graph with no times.
+
+    If directions do not count, a step that passes needs no search either.
+    """
+    k = len(index)
+    distinct, places, keys = np.empty((3, k), np.int64)
+    passed = np.empty(k * k, np.int64)
+    is_undirected = index[0, 1] == index[1, 0]
+    indptr, sieve = graph.indptr.reshape(-1, 1), graph.sieve.reshape(-1, 1)
+    last = len(walks.nodes) - 1
+    for walk, nodes in enumerate(walks.nodes):
+        for place in range(k):
+            prefetch(indptr, max(walks.nodes[min(walk + 2, last), place], 0), 0)
+            prefetch(sieve, graph.indptr[max(walks.nodes[min(walk + 1, last), place], 0)], 0)
+        count, n_passed = _by_degree(graph, nodes, distinct, places), 0
+        for far in range(count):
+            keys[far] = sieve_key(distinct[far])
+        for near in range(count - 1):
+            first, size = graph.indptr[distinct[near]], degree(graph, distinct[near])
+            for far in range(near + 1, count if size else 0):
+                passed[n_passed] = near << 8 | far
+                n_passed += may_hold(graph.sieve, first, size, keys[far])
+        for pair in passed[:n_passed]:
+            near, far = pair >> 8, pair & 255
+            arcs = OUTWARD
+            if not (is_undirected and _is_step(places[near], places[far])):
+                slot = find_slot(graph, distinct[near], distinct[far])
+                if slot < 0:
+                    continue
+                arcs = graph.arcs[slot]
+            _set_pair(packed[walk], index, places[near], places[far], arcs)
 
 
 @inner_kernel

@@ -11,6 +11,7 @@ from latentspark.graph.adjacency import Adjacency, degree, find_slot, sampling_s
 from latentspark.graph.kernels import inner_kernel, kernel
 from latentspark.graph.walks import start_walks, take_steps
 from latentspark.motifs.coding import code_patches, row_sums
+from latentspark.motifs.effort import FULL, Effort
 from latentspark.motifs.model import Motifs
 
 # Each heuristic, in order, and the least value that differs from zero to any purpose.
@@ -34,14 +35,11 @@ LARGER, SMALLER, COMMON, ADAMIC_ADAR, ALLOCATION, COHESION, LARGER_SHARE = range
 SMALLER_SHARE, BRIDGES, WEIGHTED_BRIDGES, BRIDGE_ENDS, LARGER_ONWARD, SMALLER_ONWARD = range(7, 13)
 SPREAD = 13
 
-N_ANCHORED = 4  # walks through each pair
-_MOST_READ = 256  # of an end's neighbors; a longer list is sampled at even steps
-_MOST_FOLLOWED = 48  # of those, whose own neighbors are read in turn
-_BATCH = 128
+_BATCH = 512  # walks
 
 
 def pair_features(
-    graph: Adjacency, pairs: np.ndarray, motifs: Motifs | None, seed: int
+    graph: Adjacency, pairs: np.ndarray, motifs: Motifs | None, seed: int, effort: Effort = FULL
 ) -> np.ndarray:
     """Describe (n_pairs, 2) pairs: the HEURISTICS, then what the motifs make of walks through each.
 
@@ -52,19 +50,22 @@ def pair_features(
     pairs = np.column_stack([ranks.max(axis=1), ranks.min(axis=1)]) & 0xFFFFFFFF
     order = np.argsort(pairs[:, 0], kind="stable")
     heuristics = np.empty((len(pairs), len(HEURISTICS)), np.float32)
-    heuristics[order] = _heuristics(graph, pairs[order])
+    heuristics[order] = _heuristics(graph, pairs[order], effort)
     if motifs is None:
         return heuristics
-    batches = np.array_split(pairs, len(pairs) // _BATCH + 1)
-    return np.hstack([heuristics, np.vstack([_anchored(graph, b, motifs, seed) for b in batches])])
+    batches = np.array_split(pairs, len(pairs) * effort.pair_walks // _BATCH + 1)
+    anchored = [_anchored(graph, batch, motifs, seed, effort.pair_walks) for batch in batches]
+    return np.hstack([heuristics, np.vstack(anchored)])
 
 
-def _anchored(graph: Adjacency, pairs: np.ndarray, motifs: Motifs, seed: int) -> np.ndarray:
+def _anchored(
+    graph: Adjacency, pairs: np.ndarray, motifs: Motifs, seed: int, n_walks: int
+) -> np.ndarray:
     """Put each pair at the center of some walks, and sum their rebuilt chords by region."""
     layout = motifs.layout
     center = layout.k // 2
-    larger, smaller = np.repeat(pairs, N_ANCHORED, axis=0).T
-    walkers = (larger << 32 | smaller) * N_ANCHORED + np.arange(len(larger)) % N_ANCHORED
+    larger, smaller = np.repeat(pairs, n_walks, axis=0).T
+    walkers = (larger << 32 | smaller) * n_walks + np.arange(len(larger)) % n_walks
     walks = start_walks(smaller, larger, k=layout.k)
     take_steps(graph, walks, walkers, (2, center + 1), True, seed)
     walks.nodes[:, : center + 1] = walks.nodes[:, center::-1].copy()
@@ -75,13 +76,14 @@ def _anchored(graph: Adjacency, pairs: np.ndarray, motifs: Motifs, seed: int) ->
     regions = [across & (high - low <= 4), across & (high - low > 4), high < center, low >= center]
     sums = [row_sums(coded.rebuilt, region) for region in regions]
     sums.append(coded.squared_error(across & layout.chords))
-    return np.column_stack(sums).reshape(len(pairs), N_ANCHORED, len(sums)).mean(axis=1)
+    return np.column_stack(sums).reshape(len(pairs), n_walks, len(sums)).mean(axis=1)
 
 
 @inner_kernel
-def _onward(graph: Adjacency, node: int, without: int) -> float:
+def _onward(graph: Adjacency, node: int, without: int, effort: Effort) -> float:
     total = count = 0.0
-    for slot in range(graph.indptr[node], graph.indptr[node + 1], sampling_step(graph, node, 32)):
+    step = sampling_step(graph, node, 2 * effort.most_followed // 3)
+    for slot in range(graph.indptr[node], graph.indptr[node + 1], step):
         if graph.neighbors[slot] != without:
             total += math.log(degree(graph, graph.neighbors[slot]))
             count += 1
@@ -96,7 +98,7 @@ def _mark(graph: Adjacency, node: int, stride: int, marks: np.ndarray, bit: int)
 
 
 @kernel
-def _heuristics(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
+def _heuristics(graph: Adjacency, pairs: np.ndarray, effort: Effort) -> np.ndarray:
     """Compute the HEURISTICS for (larger end, smaller end) pairs, sorted by their larger end.
 
     That end's neighbors are marked once for all its pairs, so a hub's list is read only once.
@@ -109,18 +111,16 @@ def _heuristics(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
             if index:
                 _mark(graph, pairs[index - 1, 0], 1, marks, 1)
             _mark(graph, large, 1, marks, 1)
-        stride = sampling_step(graph, small, _MOST_READ)
+        stride = sampling_step(graph, small, effort.most_read)
         _mark(graph, small, stride, marks, 2)
         held = marks[large], marks[small]
         marks[large] = marks[small] = 0
         is_edge = find_slot(graph, small, large) >= 0
         row = features[index]
         row[LARGER], row[SMALLER] = degree(graph, large) - is_edge, degree(graph, small) - is_edge
-        _read_around(graph, large, small, stride, marks, row)
-        row[LARGER_ONWARD], row[SMALLER_ONWARD] = (
-            _onward(graph, large, small),
-            _onward(graph, small, large),
-        )
+        _read_around(graph, large, small, stride, marks, row, effort)
+        row[LARGER_ONWARD] = _onward(graph, large, small, effort)
+        row[SMALLER_ONWARD] = _onward(graph, small, large, effort)
         marks[large], marks[small] = held
         _mark(graph, small, stride, marks, 2)
     return features
@@ -128,10 +128,16 @@ def _heuristics(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
 
 @inner_kernel
 def _read_around(
-    graph: Adjacency, large: int, small: int, stride: int, marks: np.ndarray, row: np.ndarray
+    graph: Adjacency,
+    large: int,
+    small: int,
+    stride: int,
+    marks: np.ndarray,
+    row: np.ndarray,
+    effort: Effort,
 ) -> None:
     """Fill in the features that come from the smaller end's neighbors, and from theirs."""
-    skip = (degree(graph, small) // stride + _MOST_FOLLOWED) // _MOST_FOLLOWED
+    skip = (degree(graph, small) // stride + effort.most_followed) // effort.most_followed
     n_common = n_own = followed = 0
     log_sum = log_squares = 0.0
     for slot in range(graph.indptr[small], graph.indptr[small + 1], stride):
@@ -148,7 +154,7 @@ def _read_around(
         n_own += not is_common
         if ((n_common if is_common else n_own) - 1) % skip:
             continue
-        step = sampling_step(graph, node, _MOST_READ)
+        step = sampling_step(graph, node, effort.most_read)
         by_larger = by_smaller = by_both = 0
         for onward in range(graph.indptr[node], graph.indptr[node + 1], step):
             mark = marks[graph.neighbors[onward]]

@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from pyspark.sql import functions as sql
-
 from latentspark.engine.blocks import Block
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
@@ -15,7 +13,7 @@ from latentspark.io.result import Result, load
 from latentspark.io.runs import Outcome, run_job, takes_options
 from latentspark.motifs.model import Motifs
 from latentspark.motifs.options import MotifOptions
-from latentspark.motifs.page import MOST_ROWS, render_page
+from latentspark.motifs.page import render_page
 from latentspark.motifs.pipeline import analyze_blocks
 
 
@@ -56,27 +54,17 @@ def _motifs(data: Any, engine: SparkEngine, options: MotifOptions, step: Steps) 
     )
 
     step("Draw the report")
-    tables = {
-        "motifs": engine.small_table(findings.motifs),
-        **{
-            name: engine.read_files(files).localCheckpoint()
-            for name, files in findings.files.items()
-        },
-        "subgraphs": engine.small_table(findings.subgraphs),
-    }
-    top_edges, top_links = (
-        tables[name]
-        .dropna(subset=by)
-        .orderBy(sql.desc(by), "src", "dst")
-        .limit(MOST_ROWS)
-        .toArrow()
-        for name, by in (("edges", "anomaly"), ("links", "score"))
-    )
-    report = render_page(
-        findings, top_edges, top_links, options, source=edges.table.source, dropped=dropped
-    )
+    report = render_page(findings, options, source=edges.table.source, dropped=dropped)
+    tables = {name: engine.small_table(getattr(findings, name)) for name in ("motifs", "subgraphs")}
     return Outcome(
-        tables, report, inputs, findings.metrics, dict(dropped), findings.cut_short, findings.notes
+        tables,
+        report,
+        inputs,
+        findings.metrics,
+        dict(dropped),
+        findings.cut_short,
+        findings.notes,
+        findings.files,
     )
 
 

@@ -37,8 +37,8 @@ def find_motifs(
     motif_features
         Whether the edge model sees the motifs, beside its heuristics.
     options
-        `k`, `rank`, `samples`, `sampler`, `directed`, `predict_links`, `seed`, `device` and
-        `partitions`, as for `learn_motifs`.
+        `k`, `rank`, `samples`, `effort`, `sampler`, `directed`, `predict_links`, `seed`, `device`
+        and `partitions`, as for `learn_motifs`.
     """
     settings = MotifOptions.resolve(options)
     values = {} if weight is None else {"weight": np.asarray(weight, np.float64)}

@@ -4,16 +4,16 @@ Nobody says what false edges look like, so several kinds are made up: pairs draw
 two kinds of block, in which nodes drawn at random are wired to each other.
 """
 
+from collections.abc import Callable
 from typing import Literal
 
 import numpy as np
 
 from latentspark.graph.adjacency import Adjacency, adjacency_of, are_adjacent, slot_owners
-from latentspark.motifs.features import pair_features
-from latentspark.motifs.model import Motifs
 from latentspark.motifs.sampling import sample_walks
 
 Kind = Literal["edges", "random", "near", "webs", "cliques"]
+Describe = Callable[[Adjacency, np.ndarray], np.ndarray]  # the features of some pairs in a graph
 BLOCK_KINDS: tuple[Kind, ...] = ("webs", "cliques")
 
 N_PARTS = 6  # of each kind; fixed, so that the examples do not depend on the number of tasks
@@ -23,7 +23,7 @@ _FEWEST_NODES = 30  # a smaller graph has no room for a block
 
 
 def draw_examples(
-    graph: Adjacency, motifs: Motifs | None, seed: int, kind: Kind, part: int
+    graph: Adjacency, describe: Describe, seed: int, kind: Kind, part: int
 ) -> np.ndarray:
     """Return the features of one part of the pairs of a kind.
 
@@ -34,7 +34,7 @@ def draw_examples(
     if kind == "edges":
         slots = random.integers(len(graph.neighbors), size=N_DRAWS)
         owners = np.searchsorted(graph.indptr, slots, side="right") - 1
-        return pair_features(graph, np.column_stack([owners, graph.neighbors[slots]]), motifs, seed)
+        return describe(graph, np.column_stack([owners, graph.neighbors[slots]]))
     if kind == "random":
         pairs = random.integers(n_nodes, size=(N_DRAWS, 2))
     elif kind == "near":
@@ -43,10 +43,10 @@ def draw_examples(
     elif n_nodes >= _FEWEST_NODES:
         draw = _web if kind == "webs" else _clique
         blocks = [_missing(graph, draw(n_nodes, random)) for _ in range(_BLOCKS)]
-        return _block_examples(graph, blocks, motifs, seed, random)
+        return _block_examples(graph, blocks, describe, random)
     else:
         pairs = np.empty((0, 2), np.int64)
-    return pair_features(graph, _missing(graph, pairs), motifs, seed)
+    return describe(graph, _missing(graph, pairs))
 
 
 def _missing(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
@@ -56,8 +56,7 @@ def _missing(graph: Adjacency, pairs: np.ndarray) -> np.ndarray:
 def _block_examples(
     graph: Adjacency,
     blocks: list[np.ndarray],
-    motifs: Motifs | None,
-    seed: int,
+    describe: Describe,
     random: np.random.Generator,
 ) -> np.ndarray:
     """Plant blocks, on a twentieth of the nodes at a time, and describe their edges."""
@@ -67,7 +66,7 @@ def _block_examples(
     for number in np.unique(rounds):
         planted = [blocks[index] for index in np.flatnonzero(rounds == number)]
         some = np.concatenate([random.permutation(block)[:200] for block in planted])
-        features.append(pair_features(_with_pairs(graph, np.vstack(planted)), some, motifs, seed))
+        features.append(describe(_with_pairs(graph, np.vstack(planted)), some))
     return np.vstack(features)
 
 

@@ -18,7 +18,13 @@ class MotifOptions(EdgeOptions, RunOptions):
         None,
         whole(1, 10**11),
         "N",
-        "Walks for the reconstruction. By default one for each edge, and at least 100,000.",
+        "Walks for the reconstruction. By default about one for each edge, and at least 100,000.",
+    )
+    effort: str = option(
+        "auto",
+        one_of("auto", "full", "light"),
+        "auto|full|light",
+        "The work spent on each edge. auto is light above 4 million edges.",
     )
     sampler: str = option(
         "uniform-start", one_of(*SAMPLERS), "|".join(SAMPLERS), "How walks are drawn."

@@ -16,7 +16,6 @@ from latentspark.motifs.subgraphs import MOST_SUSPECTS
 from latentspark.report.networks import draw_matrix, draw_motif, draw_network
 from latentspark.report.page import render
 
-MOST_ROWS = 25
 MOST_MOTIFS = 48
 MOST_SUBGRAPHS = 6
 MOST_EDGES = 400  # of one subgraph
@@ -24,14 +23,12 @@ MOST_EDGES = 400  # of one subgraph
 
 def render_page(
     findings: Findings,
-    edges: pa.Table,
-    links: pa.Table,
     options: MotifOptions,
     *,
     source: str,
     dropped: Mapping[str, int],
 ) -> str:
-    """Return the report. `edges` and `links` hold the rows to show."""
+    """Return the report."""
     motifs = findings.motifs.slice(0, MOST_MOTIFS)
     curve = np.column_stack([40 + 500 * THRESHOLDS, 150 - 140 * findings.jaccard])
     n_subgraphs = min(findings.metrics["subgraphs"], MOST_SUBGRAPHS)
@@ -48,8 +45,8 @@ def render_page(
             _subgraph(findings.subgraphs, number + 1, options.directed)
             for number in range(n_subgraphs)
         ],
-        edges=edges.to_pylist(),
-        links=links.to_pylist(),
+        edges=findings.top_edges.to_pylist(),
+        links=findings.top_links.to_pylist(),
         metrics=findings.metrics,
         cut_short=findings.cut_short,
         notes=findings.notes,

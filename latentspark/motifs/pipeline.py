@@ -17,12 +17,21 @@ from latentspark.graph.patches import Layout
 from latentspark.motifs.anomaly import EdgeModel, fit_edge_model
 from latentspark.motifs.coding import code_patches
 from latentspark.motifs.dictionary import random_like
+from latentspark.motifs.effort import FULL, choose_effort
 from latentspark.motifs.model import Motifs, fit_motifs
 from latentspark.motifs.noise import N_PARTS, Kind
 from latentspark.motifs.options import MotifOptions
 from latentspark.motifs.reconstruction import THRESHOLDS, sampling_stride
 from latentspark.motifs.subgraphs import MOST_SUSPECTS, assemble
-from latentspark.motifs.tasks import N_PATCHES, N_TRIES, Network, best_of, pair_table
+from latentspark.motifs.tasks import (
+    N_PATCHES,
+    N_TRIES,
+    Network,
+    Scored,
+    best_of,
+    pair_table,
+    top_rows,
+)
 from latentspark.units import counted
 
 FEWEST_PATHS = 6000
@@ -40,6 +49,8 @@ class Findings:
         As in docs/motifs.md.
     files
         The Parquet work files of the tables `edges`, `nodes` and `links`.
+    top_edges, top_links
+        The first rows of those two tables, by anomaly and by score.
     jaccard : (len(THRESHOLDS),) float64
         The reconstruction's Jaccard index at each threshold.
     """
@@ -47,6 +58,8 @@ class Findings:
     motifs: pa.Table
     subgraphs: pa.Table
     files: dict[str, list[str]]
+    top_edges: pa.Table
+    top_links: pa.Table
     jaccard: np.ndarray
     metrics: dict[str, Any]
     cut_short: dict[str, int]
@@ -73,7 +86,8 @@ def analyze_blocks(
     n_slots, n_arcs = np.sum(counts, axis=0).tolist()
     n_pairs = n_slots // 2
     n_edges = n_arcs if options.directed else n_pairs
-    network = Network(graph, options.directed, options.sampler, options.seed)
+    effort = choose_effort(options.effort, n_pairs)
+    network = Network(graph, options.directed, options.sampler, options.seed, effort)
     notes: list[str] = []
 
     step("Learn the motifs")
@@ -81,10 +95,10 @@ def analyze_blocks(
     node_files = engine.map(partial(network.list_nodes, motifs), graph.shards)
 
     step("Rebuild the graph")
-    n_walks = options.samples or max(n_edges, 100_000)
+    n_walks = options.samples or effort.n_samples(n_edges)
     stride = sampling_stride(graph.n_nodes, n_walks, motifs)
     shares = split(n_walks, engine.n_shards(n_walks))
-    sum_files = engine.map(partial(network.reconstruct, motifs, stride), shares)
+    rebuilt = engine.map(partial(network.reconstruct, motifs, stride), shares)
 
     step("Score the edges")
     described_by = motifs if motif_features else None
@@ -93,11 +107,13 @@ def analyze_blocks(
         notes.append(
             "The graph is too small or too complete to say which edges or links stand out."
         )
-    listed = engine.map(partial(network.list_edges, sum_files, described_by, model), graph.shards)
+    listed = engine.map(partial(network.list_edges, rebuilt, described_by, model), graph.shards)
     restored = np.sum([part.n_restored for part in listed], axis=0)
     jaccard = restored / (n_edges + stride * np.sum([part.n_invented for part in listed], axis=0))
     best = np.flatnonzero(jaccard == jaccard.max())
-    suspects = best_of([part.suspects for part in listed], MOST_SUSPECTS)
+    suspects = Scored(np.empty((0, 2), np.int64), np.empty(0))
+    for part in listed:
+        suspects = best_of([suspects, Scored(**graph.work.load(part.suspects_file))], MOST_SUSPECTS)
     numbers, scores = assemble(*suspects)
     subgraphs = pair_table(
         graph.ids(), suspects.pairs, subgraph=numbers, score=scores, block_score=suspects.scores
@@ -105,13 +121,15 @@ def analyze_blocks(
 
     step("Predict links")
     n_links = 100 * (not candidates) if options.predict_links is None else options.predict_links
-    link_files = _links(engine, network, described_by, model, n_links, candidates, notes)
+    link_files, top_links = _links(engine, network, described_by, model, n_links, candidates, notes)
     return Findings(
         motifs=motifs.to_table(),
         subgraphs=subgraphs.select(["subgraph", "score", "src", "dst", "block_score"]).sort_by(
             "subgraph"
         ),
         files={"edges": [part.file for part in listed], "nodes": node_files, "links": link_files},
+        top_edges=top_rows(pa.concat_tables(part.top for part in listed), "anomaly"),
+        top_links=top_links,
         jaccard=jaccard,
         metrics={
             "nodes": graph.n_nodes,
@@ -119,6 +137,7 @@ def analyze_blocks(
             "k": motifs.layout.k,
             "rank": motifs.rank,
             **fit,
+            "effort": "full" if effort == FULL else "light",
             "patches": n_walks,
             "jaccard": float(jaccard.max()),
             "threshold": round(float(THRESHOLDS[best[len(best) // 2]]), 3),
@@ -188,16 +207,20 @@ def _links(
     n_links: int,
     candidates: Sequence[Block],
     notes: list[str],
-) -> list[str]:
-    """Return the files of the predicted links and of the scored candidates."""
+) -> tuple[list[str], pa.Table]:
+    """Return the files of the predicted links and of the scored candidates, and the top rows."""
     graph = network.graph
     pairs, scores = np.empty((0, 2), np.int64), np.empty(0)
     if model and n_links:
-        predict = partial(network.predict_links, motifs, model, n_links)
+        least = 0.0
+        if most := network.effort.most_proposals:
+            (least,) = engine.map(partial(network.least_allocation, n_links), [most + 10 * n_links])
+        predict = partial(network.predict_links, motifs, model, n_links, least)
         pairs, scores = best_of(engine.map(predict, graph.shards), n_links)
         if len(pairs) < n_links:
             notes.append(f"Found only {counted(len(pairs), 'link')} to predict, among near nodes.")
-    files = [graph.work.save_table(pair_table(graph.ids(), pairs, score=scores).to_reader())]
+    predicted = pair_table(graph.ids(), pairs, score=scores)
+    files, tops = [graph.work.save_table(predicted.to_reader())], [predicted]
     if candidates:
         tasks = [
             (block, rows)
@@ -205,9 +228,10 @@ def _links(
             for rows in split(block.n_edges, engine.n_shards(block.n_edges))
         ]
         scored = engine.map(partial(network.score_candidates, motifs, model), tasks)
-        files += [file for file, _ in scored]
-        if n_unknown := sum(count for _, count in scored):
+        files += [file for file, _, _ in scored]
+        tops += [top for _, _, top in scored]
+        if n_unknown := sum(count for _, count, _ in scored):
             notes.append(
                 f"No score for {counted(n_unknown, 'candidate')} with a node not in the graph."
             )
-    return files
+    return files, top_rows(pa.concat_tables(tops), "score")

@@ -8,6 +8,7 @@ from latentspark.graph import draws
 from latentspark.graph.adjacency import INWARD, OUTWARD, Adjacency, find_slot, offsets
 from latentspark.graph.kernels import kernel
 from latentspark.graph.patches import Layout
+from latentspark.graph.sieve import make_sieve
 from latentspark.graph.walks import TRIES, sample_paths, walks_from
 
 
@@ -88,7 +89,10 @@ def test_a_walks_patch_leaves_out_the_chords_that_repeat_its_steps(directed, n, 
     matrix, _, graph = random_graph(n, density, 4)
     graph, matrix = Adjacency(*graph[:3]), matrix if directed else matrix | matrix.T
     walks, layout = walks_from(graph, np.arange(100) % n, np.arange(100), k, 0), Layout(k, directed)
-    entries = layout.unpack(layout.pack(graph, walks))
+    packed = layout.pack(graph, walks)
+    sieved = graph._replace(sieve=make_sieve(graph.indptr, graph.neighbors))
+    assert np.array_equal(layout.pack(sieved, walks), packed)
+    entries = layout.unpack(packed)
     is_chain = np.abs(np.subtract.outer(np.arange(k), np.arange(k))) == 1
     for nodes, patch in zip(walks.nodes, layout.matrices(entries), strict=True):
         is_step = np.zeros_like(matrix)

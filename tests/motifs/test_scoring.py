@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from latentspark.datasets import make_communities
-from latentspark.graph.adjacency import adjacency_of, find_slot
+from latentspark.graph.adjacency import adjacency_of, find_slot, is_larger
 from latentspark.graph.patches import Layout
 from latentspark.motifs import code_patches, reconstruction, sample_walks
 from latentspark.motifs.anomaly import fit_ratio
@@ -42,18 +42,28 @@ def test_reconstruction_is_the_mean_of_the_rebuilt_entries(directed):
                 if abs(a - b) > 1:
                     as_chord[pair].append(masked[walk, entry])
 
-    sums = reconstruction.empty_sums(GRAPH)
-    reconstruction.add_walks(sums, GRAPH, walks, motifs, stride=1)
+    sums = reconstruction.PairSums()
+    sums._cache = sums._cache[:64]  # so that most tallies pass through the log
+    sums.add_walks(GRAPH, walks, motifs, stride=1)
+    by_slot = np.zeros((len(GRAPH.neighbors), 2, 4), np.int64)
+    reconstruction.add_tallies(by_slot, GRAPH, 0, sums.take_edges())
     for pair in edges:
         expected = [len(values[pair]), sum(values[pair]), len(as_chord[pair]), sum(as_chord[pair])]
-        found = sums.edges[find_slot(GRAPH, *pair)] / [1, reconstruction.ONE, 1, reconstruction.ONE]
+        turned = is_larger(GRAPH, pair[1], pair[0])
+        slot = find_slot(GRAPH, *(pair[::-1] if turned else pair))
+        found = by_slot[slot, int(turned and directed)] / [
+            1,
+            reconstruction.ONE,
+            1,
+            reconstruction.ONE,
+        ]
         assert found == pytest.approx(expected, abs=1e-3)
     others = np.array([np.mean(seen) for pair, seen in values.items() if pair not in edges])
     exact = reconstruction.count_others([sums.others[sums.others[:, 0] > 0]])
     assert exact == pytest.approx(reconstruction.count_above(others), abs=2)
 
-    sampled = reconstruction.empty_sums(GRAPH)
-    reconstruction.add_walks(sampled, GRAPH, walks, motifs, stride=3)
+    sampled = reconstruction.PairSums()
+    sampled.add_walks(GRAPH, walks, motifs, stride=3)
     estimate = 3 * reconstruction.count_others([sampled.others[sampled.others[:, 0] > 0]])
     assert estimate[1] == pytest.approx(exact[1], rel=0.15)
 
@@ -111,7 +121,7 @@ def test_the_classifier_learns_a_known_density_ratio(device):
 
 def test_links_are_proposed_in_a_bipartite_graph_too():
     edges = np.array([(left, 5 + right) for left in range(5) for right in range(5)][1:])
-    proposed = propose_links(adjacency_of(*edges.T, 10), 0, 10, 5).tolist()
+    proposed = propose_links(adjacency_of(*edges.T, 10), np.arange(10), 5, 128)[0].tolist()
     assert [0, 5] in proposed
     assert not [pair for pair in proposed if pair in edges.tolist()]
 
