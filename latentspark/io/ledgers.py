@@ -44,7 +44,7 @@ def in_common_currency(tallies: DataFrame, money: Money) -> DataFrame:
         sql.col("pair").alias("key"),
         "account",
         "n_transfers",
-        sql.unix_micros("first_time").alias("first_time"),
+        "first_time",
         sql.nvl(money.value("volume"), sql.lit(0.0)).alias("volume"),
         sql.nvl(money.value("largest"), sql.lit(float("inf"))).alias("largest"),
         _unit(money),

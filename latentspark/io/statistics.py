@@ -171,7 +171,10 @@ def _tallies(rows: DataFrame) -> tuple[DataFrame, DataFrame]:
     A row that is no transfer has no `pair`, and counts only toward the totals.
     """
     is_transfer = sql.nvl(sql.col("skip") == BAD_AMOUNT, sql.lit(True))
-    shared = sql.lit(1).cast("long").alias("n_transfers"), sql.col("time").alias("first_time")
+    shared = (
+        sql.lit(1).cast("long").alias("n_transfers"),
+        sql.unix_micros("time").alias("first_time"),
+    )
     pairs = rows.select(
         sql.when(is_transfer, pair_key()).alias("pair"),
         sql.lit(None).cast("string").alias("account"),

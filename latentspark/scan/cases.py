@@ -33,11 +33,15 @@ def _root(parents: np.ndarray, item: int) -> int:
     return item
 
 
-@kernel
-def overlap_groups(matches: Matches, n_places: int) -> np.ndarray:
+def overlap_groups(matches: Matches) -> np.ndarray:
     """Label, as (n_matches,) int64, the groups of matches that are tied by shared links."""
+    return _roots(*matches.renumbered())
+
+
+@kernel
+def _roots(matches: Matches, numbers: np.ndarray) -> np.ndarray:
     parents = np.arange(len(matches.scores))
-    holder: np.ndarray = np.zeros(n_places, np.int64)  # one more than a match that holds the link
+    holder: np.ndarray = np.zeros(len(numbers), np.int64)  # one more than a match with the link
     for match in range(len(parents)):
         for link in matches.links[matches.indptr[match] : matches.indptr[match + 1]]:
             if holder[link]:
@@ -50,20 +54,21 @@ def overlap_groups(matches: Matches, n_places: int) -> np.ndarray:
 
 def form_cases(search: Search, matches: Matches) -> Matches:
     """Share out the links of whole overlap groups among cases."""
-    matches = best_first(matches)
-    links, cases, scores = _claim(search, matches)
+    links, cases, scores = _claim(search, *best_first(matches).renumbered())
     indptr = offsets(np.bincount(cases, minlength=len(scores)))
     return Matches(indptr, links[np.lexsort((links, cases))], scores)
 
 
 @kernel
-def _claim(search: Search, matches: Matches) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _claim(
+    search: Search, matches: Matches, numbers: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Give links to cases, best match first; return the links, their cases and the scores.
 
     What is left of a match that overlaps earlier cases joins the last of them if the two are
     better together than apart. Otherwise it stands alone, if it beats the least score.
     """
-    owner: np.ndarray = np.zeros(len(search.links), np.int64)  # one more than the link's case
+    owner: np.ndarray = np.zeros(len(numbers), np.int64)  # one more than the link's case
     claimed = np.empty(len(matches.links), np.int64)
     cases = np.empty(len(matches.links), np.int64)
     previous = np.empty(len(matches.links), np.int64)  # chains each case's claims, ending in -1
@@ -73,10 +78,11 @@ def _claim(search: Search, matches: Matches) -> tuple[np.ndarray, np.ndarray, np
     n_claimed = n_cases = 0
     for match in range(len(matches.scores)):
         n_left, case = 0, -1
-        for link in matches.links[matches.indptr[match] : matches.indptr[match + 1]]:
+        own = matches.links[matches.indptr[match] : matches.indptr[match + 1]]
+        for link in own:
             case = max(case, owner[link] - 1)
             if owner[link] == 0:
-                trial[n_left] = link
+                trial[n_left] = numbers[link]
                 n_left += 1
         if n_left == 0:
             continue
@@ -96,8 +102,9 @@ def _claim(search: Search, matches: Matches) -> tuple[np.ndarray, np.ndarray, np
             n_cases += 1
         else:
             continue
+        for link in own:
+            owner[link] = owner[link] or case + 1
         for link in trial[:n_left]:
-            owner[link] = case + 1
             claimed[n_claimed], cases[n_claimed], previous[n_claimed] = link, case, latest[case]
             latest[case] = n_claimed
             n_claimed += 1

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from latentspark.graph.adjacency import Adjacency, degree, find_slot, is_alive, pair_slot
-from latentspark.graph.kernels import inner_kernel, kernel
+from latentspark.graph.kernels import inner_kernel, kernel, with_room
 from latentspark.graph.walks import Walks
 from latentspark.scan.links import HUB_DEGREE
 from latentspark.scan.score import block_cost, log_factorial
@@ -182,3 +182,31 @@ def tie_slots(ties: Ties, groups: Groups) -> np.ndarray:
                     found[count, 2], found[count, 3] = other, slot
                     count += 1
     return found[:count]
+
+
+@kernel
+def thin_groups(members: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Go through groups in order, and list those that share no two accounts with one listed."""
+    latest = np.full(members.max() + 1 if len(members) else 0, -1)  # each account's last stay
+    homes, previous = np.empty(1024, np.int64), np.empty(1024, np.int64)  # by stay
+    met_by = np.full(len(members), -1)
+    kept = np.empty(len(members), np.int64)
+    n_kept = n_stays = 0
+    for group in order:
+        accounts = members[group, : np.count_nonzero(members[group] >= 0)]
+        is_distinct = True
+        for account in accounts:
+            stay = latest[account]
+            while stay >= 0 and is_distinct:
+                is_distinct = met_by[homes[stay]] != group
+                met_by[homes[stay]], stay = group, previous[stay]
+        if is_distinct:
+            kept[n_kept] = group
+            n_kept += 1
+            homes = with_room(homes, n_stays + LARGEST_GROUP)
+            previous = with_room(previous, n_stays + LARGEST_GROUP)
+            for account in accounts:
+                homes[n_stays], previous[n_stays] = group, latest[account]
+                latest[account] = n_stays
+                n_stays += 1
+    return kept[:n_kept]

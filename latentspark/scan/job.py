@@ -91,7 +91,6 @@ def _scan_with(
     money = read_money(transfers, options.rates, engine, options)
     closed = set() if options.closed is None else read_closed(options.closed, engine, options)
     verdicts = _verdicts(engine, options, period, zone)
-    outline, saved = outlining.result(), opening.result() if opening else None
     blocks, dropped = ledger_blocks(
         transfers,
         money,
@@ -99,6 +98,7 @@ def _scan_with(
         with_keys=bool(options.lookback),
         drop_bad_rows=options.drop_bad_rows,
     )
+    outline, saved = outlining.result(), opening.result() if opening else None
     facts = _facts(ledger, blocks, dropped, period, options)
 
     def check(n_earlier: int) -> None:

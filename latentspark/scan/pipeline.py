@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial, reduce
 
@@ -9,13 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from latentspark.engine.blocks import Block
-from latentspark.engine.passes import Engine, split
+from latentspark.engine.passes import Engine
 from latentspark.engine.shards import shard_graph
 from latentspark.errors import InputError
 from latentspark.scan import unusual
 from latentspark.scan.earlier import Earlier
 from latentspark.scan.findings import TIME, Findings, tabulate
-from latentspark.scan.groups import LARGEST_GROUP
 from latentspark.scan.null import LinkCounts, fit_null, least_score
 from latentspark.scan.pairs import Clock, reduce_to_pairs
 from latentspark.scan.runs import Habits, fit_habits
@@ -73,37 +73,33 @@ def scan_blocks(
     )
 
     step("Search for rings")
-    case_files, ring_scores, runs, n_stopped = _search_rings(engine, ledger, counts)
+    with ThreadPoolExecutor(1) as pool:  # the motifs' fit is one task, which leaves cores idle
+        learning = pool.submit(_learn_motifs, engine, ledger)
+        case_files, ring_scores, runs, n_stopped = _search_rings(engine, ledger, counts)
+        model, patches = learning.result()
     habits = fit_habits(ring_scores, runs, ledger.n_active)
     ring_scores, tail = habits.discount(ring_scores, runs), habits.rings
 
-    step("Learn the motifs")
-    samples = engine.map(ledger.sample_patches, split(unusual.N_PATCHES, len(graph.shards)))
-    (model,) = engine.solve(partial(unusual.fit_model, seed), [np.concatenate(samples)])
-    surveyed = engine.map(partial(ledger.survey, model), graph.shards)
-    groups = unusual.distinct_groups(unusual.join_groups([found for _, found in surveyed]))
-    groups = unusual.on_ring_scale(groups, ledger.n_active, tail)
+    step("Search for unusual groups")
+    survey_files = engine.map(partial(ledger.survey, model), graph.shards)
     floor = least_score(counts.n_accounts)
-    groups = groups.take(groups.scores > max(floor, tail.median))
+    (weighed,) = engine.map(partial(ledger.weigh, case_files, habits, floor), [survey_files])
 
     step("Rank the cases")
-    scores = np.sort(np.concatenate([ring_scores, groups.scores]))
+    scores = np.sort(np.concatenate([ring_scores, weighed.group_scores]))
     q = q_values(scores, tail)
     n_listed = min(max(int((q <= MOST_Q).sum()), fewest_cases), max_cases or len(q), len(q))
     last_listed = scores[-n_listed] if n_listed else np.inf
     described = engine.map(
-        partial(ledger.describe, case_files, habits, groups, last_listed), graph.shards
+        partial(ledger.describe, case_files, habits, weighed.group_file, last_listed), graph.shards
     )
     cases = [case for part in described for case in part]
-    feature_files = [file for file, _ in surveyed]
-    list_accounts = partial(
-        ledger.list_accounts, case_files, habits, groups, feature_files, floor, past
-    )
+    list_accounts = partial(ledger.list_accounts, weighed.best_file, survey_files, floor, past)
     findings = Findings(
         *tabulate(cases, lambda score: q[np.searchsorted(scores, score)], n_listed),
         mass_fans=_mass_fan_table(mass_fans, graph.ids()),
         motifs=model.motifs.to_table(),
-        patches=np.concatenate(samples)[1::2],
+        patches=patches[1::2],
         metrics={
             "transfers": sum(block.n_edges for block in blocks),
             "accounts": graph.n_nodes,
@@ -121,13 +117,18 @@ def scan_blocks(
         cut_short={
             "mass_fans": len(mass_fans),
             "rings_at_growth_limit": n_stopped,
-            "groups_at_size_limit": int(
-                np.count_nonzero(groups.members[:, LARGEST_GROUP - 1] >= 0)
-            ),
+            "groups_at_size_limit": weighed.n_largest,
         },
         notes=_cautions(clock, past is not None, len(ring_scores), habits),
     )
     return findings, engine.map(list_accounts, graph.shards)
+
+
+def _learn_motifs(engine: Engine, ledger: Ledger) -> tuple[unusual.MotifModel, np.ndarray]:
+    """Return the motifs, and the packed patches that were sampled for them."""
+    patches = np.concatenate(engine.map(ledger.sample_patches, engine.shares(unusual.N_PATCHES)))
+    (model,) = engine.solve(partial(unusual.fit_model, ledger.seed), [patches])
+    return model, patches
 
 
 def _search_rings(
@@ -138,8 +139,10 @@ def _search_rings(
         return [], np.empty(0), np.empty(0, np.int8), 0
     null, shards = fit_null(counts), ledger.graph.shards
     seed_files = engine.map(partial(ledger.find_seeds, null), shards)
-    grown = engine.map(partial(ledger.grow_seeds, null, seed_files), shards)
-    formed = engine.map(partial(ledger.form_cases, null, [file for file, _ in grown]), shards)
+    (seeds,) = engine.map(ledger.deal_seeds, [seed_files])
+    grown = engine.map(partial(ledger.grow_seeds, null, seeds), shards)
+    (matches,) = engine.map(ledger.deal_matches, [[file for file, _ in grown]])
+    formed = engine.map(partial(ledger.form_cases, null, matches), shards)
     files, scores, runs = zip(*formed, strict=True)
     n_stopped = sum(count for _, count in grown)
     return list(files), np.concatenate(scores), np.concatenate(runs), n_stopped

@@ -68,6 +68,11 @@ class Matches(NamedTuple):
     links: np.ndarray
     scores: np.ndarray
 
+    def renumbered(self) -> tuple["Matches", np.ndarray]:
+        """Number only these matches' links, to keep scratch short. Also return the old numbers."""
+        numbers, places = np.unique(self.links, return_inverse=True)
+        return self._replace(links=places), numbers
+
 
 @inner_kernel
 def first_from(search: Search, side: int, time: int) -> int:

@@ -278,19 +278,20 @@ def _keep_better(
     return value, k
 
 
-@kernel
-def leading_seeds(seeds: Matches, n_places: int) -> np.ndarray:
-    """Mark, as (n_seeds,) bool, the seeds that are the best on at least one of their links.
+def leading_seeds(seeds: Matches) -> np.ndarray:
+    """List the seeds that are the best on at least one of their links.
 
     Ties go to the earlier seed. A seed that leads among all seeds also leads among those of its
     own shard, so thinning each shard first does not change the answer.
     """
-    leader = np.zeros(n_places, np.int64)  # one more than the seed's index
+    return np.unique(_leaders(*seeds.renumbered()))
+
+
+@kernel
+def _leaders(seeds: Matches, numbers: np.ndarray) -> np.ndarray:
+    leader = np.full(len(numbers), -1)
     for seed in range(len(seeds.scores)):
         for link in seeds.links[seeds.indptr[seed] : seeds.indptr[seed + 1]]:
-            if leader[link] == 0 or seeds.scores[seed] > seeds.scores[leader[link] - 1]:
-                leader[link] = seed + 1
-    leads = np.zeros(len(seeds.scores), np.bool_)
-    for link in seeds.links:
-        leads[leader[link] - 1] = True
-    return leads
+            if leader[link] < 0 or seeds.scores[seed] > seeds.scores[leader[link]]:
+                leader[link] = seed
+    return leader

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,9 +28,18 @@ from latentspark.scan.stir import Starts
 _MEMBERS = ("member_indptr", "members", "added")
 
 
+class Weighed(NamedTuple):
+    """The unusual groups, how many reached the largest size, and each account's best score."""
+
+    group_file: str
+    group_scores: np.ndarray
+    n_largest: int
+    best_file: str
+
+
 @dataclass(frozen=True)
 class Ledger:
-    """A ledger's shards. Each method is one pass, and takes a shard's number last.
+    """A ledger's shards. Each method is one pass, and most take a shard's number last.
 
     The last three fields are known once the links are prepared, and leave mass fans out.
     """
@@ -72,24 +82,43 @@ class Ledger:
     def find_seeds(self, null: Null, shard: int) -> str:
         search, accounts = self._search(null), self.graph.ranges[shard]
         seeds = find_seeds(search, accounts.start, accounts.stop)
-        leading = np.flatnonzero(leading_seeds(seeds, len(search.links)))
-        return self.graph.work.save(select(seeds, leading)._asdict())
+        return self.graph.work.save(select(seeds, leading_seeds(seeds))._asdict())
 
-    def grow_seeds(self, null: Null, seed_files: list[str], shard: int) -> tuple[str, int]:
+    def deal_seeds(self, seed_files: list[str]) -> str:
+        """Share out the seeds that lead among all shards' seeds. This is one task."""
+        seeds = self._matches(seed_files)
+        return self._deal(seeds, np.array_split(leading_seeds(seeds), len(seed_files)))
+
+    def deal_matches(self, match_files: list[str]) -> str:
+        """Share out the matches by whole overlap groups. This is one task."""
+        matches = self._matches(match_files)
+        owners = overlap_groups(matches) % len(match_files)
+        bounds = np.cumsum(np.bincount(owners, minlength=len(match_files)))
+        return self._deal(matches, np.split(np.argsort(owners, kind="stable"), bounds[:-1]))
+
+    def _deal(self, matches: Matches, shares: list[np.ndarray]) -> str:
+        return self.graph.work.save(
+            {
+                f"{shard}/{name}": values
+                for shard, share in enumerate(shares)
+                for name, values in select(matches, share)._asdict().items()
+            }
+        )
+
+    def _share(self, dealt: str, shard: int) -> Matches:
+        names = [f"{shard}/{name}" for name in Matches._fields]
+        return Matches(*self.graph.work.load(dealt, names).values())
+
+    def grow_seeds(self, null: Null, dealt: str, shard: int) -> tuple[str, int]:
         """Grow a share of the leading seeds, and count those that reach the limit."""
-        search, seeds = self._search(null), self._matches(seed_files)
-        leading = np.flatnonzero(leading_seeds(seeds, len(search.links)))
-        matches = grow(search, select(seeds, np.array_split(leading, len(seed_files))[shard]))
+        matches = grow(self._search(null), self._share(dealt, shard))
         n_stopped = np.count_nonzero(np.diff(matches.indptr) >= GROWTH_LIMIT)
         return self.graph.work.save(matches._asdict()), int(n_stopped)
 
-    def form_cases(
-        self, null: Null, match_files: list[str], shard: int
-    ) -> tuple[str, np.ndarray, np.ndarray]:
+    def form_cases(self, null: Null, dealt: str, shard: int) -> tuple[str, np.ndarray, np.ndarray]:
         """Form the cases of a share of the overlap groups; return their scores and `runs`."""
-        search, matches = self._search(null), self._matches(match_files)
-        is_own = overlap_groups(matches, len(search.links)) % len(match_files) == shard
-        cases = form_cases(search, select(matches, np.flatnonzero(is_own)))
+        search = self._search(null)
+        cases = form_cases(search, self._share(dealt, shard))
         runs = run_directions(cases, search.links, self.clock.window)
         members = score_members(search, cases)
         arrays = {**cases._asdict(), "runs": runs, **dict(zip(_MEMBERS, members, strict=True))}
@@ -103,17 +132,47 @@ class Ledger:
             self._ties().graph, starts, walkers, self.clock.window, self.seed
         )
 
-    def survey(self, model: unusual.MotifModel, shard: int) -> tuple[str, unusual.Unusual]:
+    def survey(self, model: unusual.MotifModel, shard: int) -> str:
         features, groups = unusual.survey_accounts(
             self._ties(), self.graph.ranges[shard], model, self.clock.window, self.seed
         )
-        return self.graph.work.save({"features": features}), groups
+        return self.graph.work.save({"features": features, **groups._asdict()})
+
+    def weigh(
+        self, case_files: list[str], habits: Habits, floor: float, survey_files: list[str]
+    ) -> Weighed:
+        """Choose the unusual groups, and score the members of all candidates. This is one task.
+
+        An account has its best score in any case, or `floor` if that is more.
+        """
+        work = self.graph.work
+        groups = unusual.Unusual(**work.map(survey_files, unusual.Unusual._fields))
+        groups = unusual.on_ring_scale(unusual.distinct_groups(groups), self.n_active, habits.rings)
+        groups = groups.take(groups.scores > max(floor, habits.rings.median))
+        rows, places = np.nonzero(groups.members >= 0)
+        best = np.full(self.graph.n_nodes, -np.inf)
+        np.maximum.at(best, groups.members[rows, places], groups.scores[rows])
+        if case_files:
+            wholes, runs, *lists = work.map(case_files, ["scores", "runs", *_MEMBERS]).values()
+            bounds, members, added = lists
+            values = member_scores(
+                habits.discount(wholes, runs),
+                bounds,
+                members,
+                added,
+                degrees=np.diff(self.graph.map(["indptr"])["indptr"]),
+                active=work.map(self.link_files, ["active"])["active"],
+                sure_score=float(habits.rings.score_at(ALERT)),
+            )
+            np.maximum.at(best, members, np.maximum(values, floor))
+        n_largest = int(np.count_nonzero(groups.members[:, -1] >= 0))
+        return Weighed(work.save(groups._asdict()), groups.scores, n_largest, work.save_array(best))
 
     def describe(
         self,
         case_files: list[str],
         habits: Habits,
-        groups: unusual.Unusual,
+        group_file: str,
         least_score: float,
         shard: int,
     ) -> list[Case]:
@@ -139,6 +198,7 @@ class Ledger:
                 history,
                 features,
             )
+        groups = unusual.Unusual(**graph.work.map([group_file], unusual.Unusual._fields))
         chosen = np.flatnonzero(groups.scores >= least_score)[shard :: len(graph.shards)]
         if len(chosen):
             times = graph.map(["time_indptr", "times"])
@@ -154,40 +214,22 @@ class Ledger:
 
     def list_accounts(
         self,
-        case_files: list[str],
-        habits: Habits,
-        groups: unusual.Unusual,
-        feature_files: list[str],
+        best_file: str,
+        survey_files: list[str],
         floor: float,
         past: Earlier | None,
         shard: int,
     ) -> str:
         """Write a shard's rows of the accounts table, as Parquet.
 
-        An account has its best score in any case, or `floor` if that is more. Accounts in no
-        case follow, in the order of their number of links, and then those known only from `past`.
+        Accounts in no case score under `floor`, in the order of their number of links. Those
+        known only from the `past` come last.
         """
         work, accounts = self.graph.work, self.graph.ranges[shard]
         n_links = np.diff(work.load(self.link_files[shard], ["indptr"])["indptr"]).reshape(-1, 2)
-        scores = floor - 1 / (1 + n_links.sum(axis=1))
-        claims = [(groups.members.ravel(), np.repeat(groups.scores, groups.members.shape[1]))]
-        if case_files:
-            wholes, runs, *lists = work.map(case_files, ["scores", "runs", *_MEMBERS]).values()
-            bounds, members, added = lists
-            values = member_scores(
-                habits.discount(wholes, runs),
-                bounds,
-                members,
-                added,
-                degrees=np.diff(self.graph.map(["indptr"])["indptr"]),
-                active=work.map(self.link_files, ["active"])["active"],
-                sure_score=float(habits.rings.score_at(ALERT)),
-            )
-            claims.append((members, values))
-        for members, values in claims:
-            own = (accounts.start <= members) & (members < accounts.stop)
-            np.maximum.at(scores, members[own] - accounts.start, np.maximum(values[own], floor))
-        features = work.load(feature_files[shard])["features"]
+        best = work.map_array(best_file)[accounts.start : accounts.stop]
+        scores = np.maximum(best, floor - 1 / (1 + n_links.sum(axis=1)))
+        features = work.load(survey_files[shard], ["features"])["features"]
         ids = self.graph.ids()
         table = pa.table(
             {

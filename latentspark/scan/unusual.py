@@ -11,7 +11,7 @@ from latentspark.graph.walks import Walks, sample_paths, uniform_starts
 from latentspark.motifs.coding import code_packed, code_patches
 from latentspark.motifs.dictionary import Dictionary
 from latentspark.motifs.model import Motifs, fit_motifs
-from latentspark.scan.groups import LARGEST_GROUP, Groups, Ties, grow_groups, tie_slots
+from latentspark.scan.groups import LARGEST_GROUP, Groups, Ties, grow_groups, thin_groups, tie_slots
 from latentspark.scan.significance import Tail, fit_tail
 
 K = 6  # accounts in a patch
@@ -129,17 +129,7 @@ def join_groups(parts: list[Unusual]) -> Unusual:
 
 def distinct_groups(groups: Unusual) -> Unusual:
     """Keep groups best first, but none that has two accounts in common with one already kept."""
-    order = np.argsort(-groups.scores, kind="stable")
-    homes: dict[int, list[int]] = {}
-    kept = []
-    for index, row in zip(order.tolist(), groups.members[order].tolist(), strict=True):
-        members = [account for account in row if account >= 0]
-        met = [home for account in members for home in homes.get(account, ())]
-        if len(met) == len(set(met)):
-            kept.append(index)
-            for account in members:
-                homes.setdefault(account, []).append(index)
-    return groups.take(np.array(kept, np.int64))
+    return groups.take(thin_groups(groups.members, np.argsort(-groups.scores, kind="stable")))
 
 
 def on_ring_scale(groups: Unusual, n_accounts: int, rings: Tail) -> Unusual:

@@ -169,7 +169,7 @@ def test_every_good_fan_is_matched_by_a_seed_from_its_first_link(seed):
 def test_growth_only_raises_scores_and_cases_share_no_link(seed):
     search = random_search(seed)
     seeds = find_seeds(search, 0, 60)
-    seeds = select(seeds, np.flatnonzero(leading_seeds(seeds, len(search.links))))
+    seeds = select(seeds, leading_seeds(seeds))
     matches = grow(search, seeds)
     assert np.all(matches.scores >= seeds.scores - 1e-9)
     assert np.any(matches.scores > seeds.scores + 0.1)
@@ -177,7 +177,7 @@ def test_growth_only_raises_scores_and_cases_share_no_link(seed):
     assert len(set(cases.links)) == len(cases.links)
     assert cases.scores == pytest.approx([naive_score(search, case) for case in each(cases)])
 
-    groups = overlap_groups(matches, len(search.links))
+    groups = overlap_groups(matches)
     apart = [form_cases(search, select(matches, np.flatnonzero(groups == g))) for g in set(groups)]
     together = sorted(tuple(case) for case in each(cases))
     assert sorted(tuple(case) for part in apart for case in each(part)) == together
