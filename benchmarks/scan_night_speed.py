@@ -1,42 +1,76 @@
-"""One new day on a long history: `python -m benchmarks.scan_night_speed`.
+"""One new day on a long history: `python -m benchmarks.scan_night_speed FOLDER command|session`.
 
-The ledger is a generated bank over two years, as Parquet. Each scan is timed as a command.
+The ledger is a generated bank over two years, in a Delta table to which the last week is appended
+day by day. The statistics were saved before that week, so they are of average age. FOLDER keeps
+both for the next run.
 """
 
 import argparse
+import shutil
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks.timing import run_once, time_command
+import pandas as pd
+from pyspark.sql import functions as sql
+
+import latentspark
+from benchmarks.timing import run_once
 from latentspark.datasets import make_bank
 
 N_DAYS = 730
-EVE, LAST_DAY = "2026-12-30", "2026-12-31"
+SAVED, *WEEK = pd.date_range("2026-12-24", "2026-12-31").strftime("%F")
+LOOKBACK = "60d"
 
 
-def write_ledger(n_transfers: int, file: Path) -> None:
-    n_people = n_transfers // 153
+def prepare(n_transfers: int, folder: Path) -> None:
+    n_people, ledger = n_transfers // 153, str(folder / "ledger")
     bank = make_bank(n_people, n_days=N_DAYS, n_rings=n_people // 40, seed=1)
-    bank.transfers.to_parquet(file, index=False)
     print(f"{len(bank.transfers):,} transfers")
+    with tempfile.TemporaryDirectory() as temporary:
+        bank.transfers.to_parquet(file := f"{temporary}/ledger.parquet", index=False)
+        rows = latentspark.start_session(delta=True).read.parquet(file)
+        rows, day = rows.withColumn("time", rows.time.cast("timestamp")), sql.to_date("time")
+        monthly = rows.where(day <= SAVED).write.option("maxRecordsPerFile", n_transfers // 24)
+        monthly.format("delta").save(ledger)
+        history = folder / "saved/history"
+        latentspark.scan_transfers(ledger, history=history, as_of=SAVED, lookback=LOOKBACK)
+        for new in WEEK:
+            rows.where(day == new).coalesce(1).write.format("delta").mode("append").save(ledger)
+
+
+def as_command(label: str, ledger: Path, out: Path, **options: str) -> float:
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in options.items()]
+    return run_once(label, out, "scan", ledger, *flags)
+
+
+def in_session(label: str, ledger: Path, out: Path, **options: str) -> float:
+    began = time.perf_counter()
+    run = latentspark.scan_transfers(ledger, out=out, quiet=True, **options).run
+    print(f"{label}: {(seconds := time.perf_counter() - began):.1f} s, {run['seconds']}")
+    return seconds
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("way", choices=["command", "session"], nargs="?")
     parser.add_argument("--transfers", type=int, default=20_000_000)
-    parser.add_argument("--ledger", type=Path, help="where to keep the ledger between runs")
-    parser.add_argument("--lookback", default="60d")
     options = parser.parse_args()
+    if not (ledger := options.folder / "ledger").exists():
+        prepare(options.transfers, options.folder)
+    if options.way is None:
+        return
+    scan = as_command if options.way == "command" else in_session
     with tempfile.TemporaryDirectory() as folder:
-        file, out = options.ledger or Path(folder, "ledger.parquet"), Path(folder, "out")
-        if not file.exists():
-            write_ledger(options.transfers, file)
-            time_command("demo", "--out", out)  # compiles the kernels
-        night = "scan", file, "--lookback", options.lookback, "--history", Path(folder, "history")
-        first = run_once("first night, with no statistics", out, *night, "--as-of", EVE)
-        new_day = run_once("one new day", out, *night, "--as-of", LAST_DAY)
-        whole = run_once("all of the ledger", out, "scan", file)
-    print(f"A new day takes {new_day / whole:.2f} of all, {new_day / first:.2f} of a first night")
+        out, saved = Path(folder, "out"), shutil.copytree(options.folder / "saved", f"{folder}/s")
+        night = {"lookback": LOOKBACK, "history": f"{saved}/history"}
+        if scan is in_session:
+            scan("the night before, which warms the session", ledger, out, as_of=WEEK[-2], **night)
+        new_day = scan("one new day", ledger, out, as_of=WEEK[-1], **night)
+        same = scan("the same, with no history", ledger, out, as_of=WEEK[-1], lookback=LOOKBACK)
+        whole = scan("all of the ledger", ledger, out)
+    print(f"A new day takes {new_day / whole:.2f} of all, {new_day / same:.2f} of the same night")
 
 
 if __name__ == "__main__":

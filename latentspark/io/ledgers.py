@@ -1,7 +1,8 @@
-"""A ledger in the forms that the scan's tasks take, with amounts in one currency."""
+"""A ledger on its way to the scan's tasks, in one currency, and its accounts on their way back."""
 
 from collections import Counter
 
+import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
@@ -49,3 +50,22 @@ def in_common_currency(tallies: DataFrame, money: Money) -> DataFrame:
         sql.nvl(money.value("largest"), sql.lit(float("inf"))).alias("largest"),
         _unit(money),
     )
+
+
+def read_accounts(
+    files: list[str], transfers: Rows, money: Money, engine: SparkEngine
+) -> DataFrame:
+    """Return the accounts table, with no amounts unless they could be added up."""
+    accounts = engine.read_files(files)
+    if "amount" not in transfers.columns or money.is_mixed:
+        unknown = sql.lit(None).cast("double")
+        accounts = accounts.withColumns({"amount_sent": unknown, "amount_received": unknown})
+    return accounts.localCheckpoint()
+
+
+def with_probabilities(accounts: DataFrame, probabilities: dict[str, float]) -> DataFrame:
+    if not probabilities:
+        return accounts.withColumn("probability", sql.lit(None).cast("double"))
+    known = pa.table({"account": list(probabilities), "probability": list(probabilities.values())})
+    known = sql.broadcast(accounts.sparkSession.createDataFrame(known))
+    return accounts.join(known, "account", how="left").fillna({"probability": 0.0})

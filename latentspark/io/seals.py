@@ -40,8 +40,8 @@ def seal(data: Any, ledger: Rows, through: int) -> str | None:
         if "deletionVectors" in detail.tableFeatures:
             files = _by_place(old)
         else:
-            files = digest(sorted(names)) if (names := old.inputFiles()) else None
-        return files and digest(detail.id, sorted(detail.properties.items()), files)
+            files = "".join(sorted(old.inputFiles()))
+        return digest(detail.id, sorted(detail.properties.items()), files) if files else None
     except SPARK_ERRORS:  # a view, or a format that does not tell where its rows lie
         return None
 

@@ -47,8 +47,10 @@ class Saved(NamedTuple):
     manifest: Manifest | None = None
 
 
-def open_saved(spark: SparkSession, history: str) -> Saved:
+def open_saved(spark: SparkSession, history: str | None) -> Saved | None:
     """Return the last version written, which no other run can change under this one."""
+    if history is None:
+        return None
     location = history.rstrip("/") + SUFFIX
     table = open_table(spark, location)
     if table is None:

@@ -141,4 +141,5 @@ def with_past(
         n_earlier, first_times = (np.pad(known, (0, n_idle)) for known in (n_earlier, first_times))
         n_earlier[places], first_times[places] = earlier.n_transfers, earlier.first_time
     table = table.append_column("age_days", pa.array((now - first_times) / DAY))
-    return table.append_column("n_earlier", pa.array(n_earlier))
+    table = table.append_column("n_earlier", pa.array(n_earlier))
+    return table if earlier is None else table.sort_by("account")

@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from latentspark.errors import InputError
 from latentspark.scan.findings import CASES, PAIRS, TIME, Findings
-from latentspark.scan.period import from_micros
 
 NEW, GROWN, UNCHANGED = "new", "grown", "unchanged"
 ALERT_Q = 0.1
@@ -89,24 +88,6 @@ def add_totals(cases: Sequence[Row], totals: Sequence[Row]) -> None:
         case["n_transfers"] = counts.total()
         case["amount"] = float(sum(sorted(amounts))) if amounts and not other_units else None
         case["currency"] = None if other_units else unit
-
-
-def check_size(past: Sequence[Row], night: Row) -> None:
-    """Refuse a ledger of under half the size that the latest run up to this one saw."""
-    earlier = [row for row in past if row["as_of"] <= night["as_of"]]
-    if not earlier:
-        return
-    last = max(earlier, key=lambda row: row["as_of"])
-    sizes = {"ledger_rows": "The ledger"}
-    if last["lookback"] == night["lookback"]:
-        sizes["scanned_rows"] = "The period to search"
-    for size, what in sizes.items():
-        if 2 * night[size] < last[size]:
-            raise InputError(
-                f"{what} has {night[size]:,} rows, far fewer than the {last[size]:,} of the scan "
-                f"as of {from_micros(last['as_of']):%Y-%m-%d %H:%M} UTC. Check the export that "
-                "wrote it, or give --allow-shrink if that is right."
-            )
 
 
 def reach(cases: Sequence[Row], window: int) -> tuple[set[str], tuple[int, int]]:

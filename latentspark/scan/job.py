@@ -1,25 +1,27 @@
 """The scan's Spark side: the ledger in, and the cases with their original rows out."""
 
-from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from datetime import UTC, tzinfo
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from latentspark.engine.blocks import Block
 from latentspark.engine.locations import spark_path
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.evidence import earliest_rows, gather_evidence, pair_totals, relabeled
 from latentspark.io.history import History, Outline, Wanted
-from latentspark.io.ledgers import in_common_currency, ledger_blocks
-from latentspark.io.money import Money, read_money
+from latentspark.io.ledgers import (
+    in_common_currency,
+    ledger_blocks,
+    read_accounts,
+    with_probabilities,
+)
+from latentspark.io.money import read_money
 from latentspark.io.result import Result
 from latentspark.io.rows import Rows
 from latentspark.io.runs import Outcome, run_job, takes_options
@@ -29,13 +31,14 @@ from latentspark.io.transfers import between, listed_accounts, read_transfers
 from latentspark.io.verdicts import read_closed, read_verdicts
 from latentspark.scan.drift import MOST_NIGHTS, measure_drift, store_patches
 from latentspark.scan.earlier import Earlier, save_parts
-from latentspark.scan.history import HISTORY, Row, add_totals, case_rows, check_size, reach, to_rows
+from latentspark.scan.feed import check_size, feed_notes, run_facts
+from latentspark.scan.history import HISTORY, Row, add_totals, case_rows, reach, to_rows
 from latentspark.scan.night import Night, settle
 from latentspark.scan.options import ScanOptions
 from latentspark.scan.page import MOST_CASES, MOST_TRANSFERS, render_page
 from latentspark.scan.period import Period, day_of, from_micros, last_micro, period_until
 from latentspark.scan.pipeline import scan_blocks
-from latentspark.units import DAY, read_duration, spell_duration, time_zone
+from latentspark.units import read_duration, time_zone
 
 _ATTEMPTS = 5  # to write the history while other runs do
 _A_DELTA_TABLE = "delta://history"  # tells `run_job` to load Delta for a table yet to be made
@@ -82,9 +85,7 @@ def _scan_with(
     zone = time_zone(str(spark.conf.get("spark.sql.session.timeZone"))) or UTC
     history = History(spark, options.history, HISTORY) if options.history else None
     outlining = pool.submit(history.outline if history else Outline)
-    opening = None
-    if options.history and options.lookback:
-        opening = pool.submit(open_saved, spark, options.history)
+    opening = pool.submit(open_saved, spark, options.history if options.lookback else None)
     ledger = read_transfers(data, engine, options, options.exclude)
     period = _period(ledger, options, zone)
     transfers = between(ledger, *period)
@@ -98,33 +99,27 @@ def _scan_with(
         with_keys=bool(options.lookback),
         drop_bad_rows=options.drop_bad_rows,
     )
-    outline, saved = outlining.result(), opening.result() if opening else None
-    facts = _facts(ledger, blocks, dropped, period, options)
-
-    def check(n_earlier: int) -> None:
-        facts["ledger_rows"] = facts["scanned_rows"] + n_earlier
-        if not options.allow_shrink:
-            check_size(outline.nights, facts)
+    facts = run_facts(ledger.table.source, blocks, dropped, period, options)
+    outline = outlining.result()
+    sizes = [] if options.allow_shrink else outline.nights
 
     def look_back(tallies: DataFrame) -> Earlier:
         saving = partial(save_parts, engine.work)
         parts = engine.map_rows(in_common_currency(tallies, money), saving)
         earlier = Earlier(engine.work, [part for some in parts for part in some])
-        check(earlier.n_rows)
+        facts["ledger_rows"] += earlier.n_rows
+        check_size(sizes, facts)  # before the statistics of a faulty ledger are saved
         return earlier
 
-    earlier, saving = None, {"statistics": "none"}
+    earlier = None
+    metrics: dict[str, Any] = {"statistics": "none"}
     if period.opens is None:
-        check(0)
+        check_size(sizes, facts)
     else:
         step("Sum up the earlier transfers")
-        excluded = (
-            None if options.exclude is None else listed_accounts(options.exclude, engine, options)
-        )
+        statistics = Statistics(data, ledger, _excluded(engine, options), period.opens)
         with reading(ledger.table.source):
-            earlier, saving = Statistics(data, ledger, excluded, period.opens).read(
-                saved, look_back
-            )
+            earlier, metrics = statistics.read(opening.result(), look_back)
     findings, account_files = scan_blocks(
         engine,
         blocks,
@@ -140,6 +135,7 @@ def _scan_with(
     found = case_rows(findings, facts["as_of"])
     wanted = Wanted(facts["as_of"], *reach(found, window), verdicts or (), MOST_NIGHTS)
     recalling = pool.submit(history.read, outline, wanted) if history else None
+    listing = pool.submit(read_accounts, account_files, transfers, money, engine)
     pairs = spark.createDataFrame(findings.pairs.drop("features"))
     evidence = gather_evidence(transfers, pairs).localCheckpoint()
     add_totals(found, pair_totals(evidence, money).to_pylist())
@@ -156,7 +152,6 @@ def _scan_with(
     night = decide(past)
     facts["patches"] = store_patches(findings.patches)
     drift = measure_drift(findings.motifs, past, facts)
-    accounts = _accounts(engine.read_files(account_files), transfers, money).localCheckpoint()
     if history:
         step("Write the history")
         night = _commit(history, outline, wanted, night, facts, decide)
@@ -164,8 +159,9 @@ def _scan_with(
     step("Draw the report")
     if [case["case_id"] for case in night.cases] != [case["case_id"] for case in found]:
         evidence = relabeled(evidence, spark.createDataFrame(night.id_table()))
+    accounts = listing.result()
     if night.probabilities is not None:
-        accounts = _with_probabilities(accounts, night.probabilities)
+        accounts = with_probabilities(accounts, night.probabilities)
     cases, members = night.case_table(), night.member_table()
     tables = {
         "cases": engine.small_table(cases),
@@ -175,12 +171,16 @@ def _scan_with(
         "mass_fans": engine.small_table(findings.mass_fans),
         "motifs": engine.small_table(findings.motifs),
     }
-    metrics = findings.metrics | night.metrics | saving
+    metrics = findings.metrics | night.metrics | metrics
     if period.closes is not None:
         metrics["as_of"] = from_micros(period.closes).astimezone(zone).isoformat()
     if drift:
         metrics["motif_drift"] = drift.moved(-2)
-    notes = [*findings.notes, *night.notes, *_notes(options, period, blocks, dropped, money)]
+    notes = [
+        *findings.notes,
+        *night.notes,
+        *feed_notes(blocks, dropped, period, options, money.is_mixed),
+    ]
     shown = night.shown(MOST_CASES)
     report = render_page(
         findings,
@@ -211,26 +211,6 @@ def _period(ledger: Rows, options: ScanOptions, zone: tzinfo) -> Period:
     return Period() if as_of is None else period_until(as_of, options.lookback, zone)
 
 
-def _facts(
-    ledger: Rows, blocks: list[Block], dropped: Counter[str], period: Period, options: ScanOptions
-) -> Row:
-    """Return the facts of the run that the history keeps. An empty period is refused."""
-    opens, closes = period
-    if not blocks and closes is None:
-        raise empty(ledger.table.source)
-    if not blocks:
-        within = f"in the {options.lookback} " if options.lookback else ""
-        raise InputError(
-            f"{ledger.table.source} is empty {within}up to {options.as_of}: it has no transfers "
-            "there. Check --as-of, and the export that wrote it."
-        )
-    return {
-        "as_of": closes or 0,
-        "lookback": None if opens is None or closes is None else closes - opens,
-        "scanned_rows": sum(block.n_edges for block in blocks) + dropped.total(),
-    }
-
-
 def _verdicts(
     engine: SparkEngine, options: ScanOptions, period: Period, zone: tzinfo
 ) -> dict[str, bool] | None:
@@ -259,38 +239,5 @@ def _commit(
     raise RuntimeError(f"Other runs keep writing to {history.location}. This one wrote nothing.")
 
 
-def _accounts(accounts: DataFrame, transfers: Rows, money: Money) -> DataFrame:
-    if "amount" in transfers.columns and not money.is_mixed:
-        return accounts
-    unknown = sql.lit(None).cast("double")
-    return accounts.withColumns({"amount_sent": unknown, "amount_received": unknown})
-
-
-def _with_probabilities(accounts: DataFrame, probabilities: dict[str, float]) -> DataFrame:
-    if not probabilities:
-        return accounts.withColumn("probability", sql.lit(None).cast("double"))
-    known = pa.table({"account": list(probabilities), "probability": list(probabilities.values())})
-    known = sql.broadcast(accounts.sparkSession.createDataFrame(known))
-    return accounts.join(known, "account", how="left").fillna({"probability": 0.0})
-
-
-def _notes(
-    options: ScanOptions, period: Period, blocks: list[Block], dropped: Counter[str], money: Money
-) -> list[str]:
-    notes = []
-    if options.exclude is not None and not dropped["excluded account"]:
-        notes.append(
-            "No account in the --exclude list is in this ledger. Check how ids are spelled."
-        )
-    if money.is_mixed:
-        notes.append(
-            "This ledger has several currencies. Give --rates, so that their amounts can be "
-            "compared: until then a small payment back in another currency can hide a pair."
-        )
-    last = int(max(block.extremes["time"][1] for block in blocks))
-    if period.closes is not None and (idle := period.closes - last) > 4 * DAY:
-        notes.append(
-            f"The last transfer is {spell_duration(idle)} before --as-of. Check that the ledger "
-            "is still being fed."
-        )
-    return notes
+def _excluded(engine: SparkEngine, options: ScanOptions) -> DataFrame | None:
+    return None if options.exclude is None else listed_accounts(options.exclude, engine, options)

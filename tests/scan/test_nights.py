@@ -11,7 +11,7 @@ from benchmarks import measures, scan_nightly
 from latentspark.datasets import make_bank
 from latentspark.errors import InputError
 from latentspark.scan.drift import measure_drift, store_patches
-from latentspark.scan.history import check_size
+from latentspark.scan.feed import check_size
 from latentspark.scan.night import settle
 from latentspark.scan.period import last_micro
 from latentspark.units import HOUR

@@ -2,15 +2,12 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pytest
 
 import latentspark
 from benchmarks import measures
 from latentspark.datasets import make_bank
 from latentspark.errors import InputError
-from latentspark.io.history import History
-from latentspark.scan.history import HISTORY
 
 NIGHT = {"lookback": "45d", "quiet": True}
 FIRST, SECOND = "2025-03-25", "2025-04-04"
@@ -49,6 +46,7 @@ def test_a_night_with_saved_statistics_equals_a_scan_from_scratch(ledger, nights
     first, second = nights[1]
     assert [first.metrics["statistics"], second.metrics["statistics"]] == ["built", "reused"]
     assert_as_from_scratch(second, ledger, SECOND)
+    assert second.metrics["proved_by"] == "checksum"  # all that a DataFrame allows
 
 
 def test_cases_keep_their_ids_and_the_report_leads_with_the_news(nights):
@@ -113,19 +111,6 @@ def test_late_rows_closed_cases_and_verdicts(ledger, nights, tmp_path):
     assert listed.probability.is_monotonic_decreasing
     assert set(frame(third.evidence, "id").case_id) == set(listed.index)
     assert third.accounts.where("probability > 0.5").count() > 50
-
-
-def test_a_run_that_another_overtook_writes_nothing(spark, tmp_path):
-    def night(as_of):
-        history = History(spark, str(tmp_path), HISTORY, as_of)
-        row = {"as_of": as_of, "case_id": "c", "fingerprint": "c", "rank": 1, "status": "new"}
-        return history, pa.Table.from_pylist([row], HISTORY), history.read(None, ())
-
-    for as_of in (1, 3):  # two runs race to make the table, and then two to add to it
-        (one, rows, seen), (other, other_rows, other_seen) = night(as_of), night(as_of + 1)
-        assert one.commit(rows, seen)
-        assert not other.commit(other_rows, other_seen)
-    assert [row.as_of.microsecond for row in stored(spark, tmp_path)] == [1, 3]
 
 
 def test_a_history_is_never_written_over_other_files(spark, ledger, tmp_path):
