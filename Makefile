@@ -4,13 +4,22 @@ BIN := $(VENV)/bin
 BENCH := $(BIN)/python -m benchmarks
 SOURCES := $(shell find latentspark -name '*.py')
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test test-clusters lint benchmark clean
 
 demo: $(VENV)/kernels
 	$(BIN)/latentspark demo
 
 test: $(VENV)/kernels
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/clusters
+
+# Every job on executors, over Spark Connect, and against an S3 store if minio is on the PATH.
+test-clusters: $(VENV)/kernels
+	OMP_NUM_THREADS=1 $(BIN)/pytest tests/clusters
+
+# For spark-submit --py-files.
+dist/latentspark.zip: $(SOURCES) $(wildcard latentspark/*/templates/*)
+	@mkdir -p dist && rm -f $@
+	@$(PYTHON) -c 'import sys, zipfile; z = zipfile.ZipFile("$@", "w"); [*map(z.write, sys.argv[1:])]; z.close()' $^
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -1,11 +1,15 @@
 """The `latentspark` command: options in, one job called, its result written."""
 
 import argparse
+import signal
 import sys
+import threading
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, fields
 from importlib import import_module
+from types import FrameType
 from typing import NoReturn
 
 from latentspark import __version__
@@ -196,9 +200,29 @@ def main(arguments: Sequence[str] | None = None) -> None:
     Success returns, since Databricks takes even `sys.exit(0)` for a failure.
     """
     try:
-        _run(arguments)
+        with _interrupted_by_sigterm():
+            _run(arguments)
     except InputError as error:
         print(f"latentspark: {error}", file=sys.stderr)
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit("latentspark: interrupted.")
+    except Exception as error:  # which may come from Python, a task or the JVM
+        if "No space left on device" not in str(error):
+            raise
+        sys.exit("latentspark: A disk is full. Make room, or give --out or --work-dir another.")
+
+
+@contextmanager
+def _interrupted_by_sigterm() -> Iterator[None]:
+    """Let a scheduler's stop end the job as Ctrl-C does, with its work files removed."""
+
+    def interrupt(number: int, frame: FrameType | None) -> None:
+        handler = signal.getsignal(signal.SIGINT)  # pyspark's also cancels the running tasks
+        (handler if callable(handler) else signal.default_int_handler)(number, frame)
+
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGTERM, interrupt)
+            stack.callback(signal.signal, signal.SIGTERM, before)
+        yield

@@ -136,6 +136,9 @@ class RunOptions:
     format: str = option(
         "parquet", one_of("parquet", "delta"), "parquet|delta", "Format of the result's tables."
     )
+    tables: str | None = option(
+        None, text, "PREFIX", "Also write the tables to the catalog, as in main.aml.scan_cases."
+    )
     config: str | None = option(
         None, text, "FILE.toml", "Options from a file. Those given directly win."
     )
@@ -150,7 +153,7 @@ class RunOptions:
         None, whole(1, 10_000), "N", "Tasks in each pass. By default, from the cores and the rows."
     )
     work_dir: str | None = option(
-        None, text, "DIR", "Folder for work files. On a cluster, one that every executor reaches."
+        None, text, "DIR", "Folder for work files. On a cluster, by default within --out."
     )
     master: str | None = option(
         None, text, "URL", "Spark master or sc:// address for a new session. By default, local[*]."

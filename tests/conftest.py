@@ -8,7 +8,7 @@ from latentspark.datasets import make_bank
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "spark" in getattr(item, "fixturenames", ()):
+        if {"spark", "environment"} & set(getattr(item, "fixturenames", ())):
             item.add_marker("jvm")
 
 

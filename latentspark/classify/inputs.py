@@ -11,7 +11,7 @@ from scipy import sparse
 from latentspark.engine.graphs import LayeredGraph
 from latentspark.engine.matrix import Values
 from latentspark.engine.passes import Engine
-from latentspark.engine.propagation import NodeRows, discard
+from latentspark.engine.propagation import NodeRows
 from latentspark.features.encoding import Attributes
 from latentspark.graph.adjacency import take_lists
 from latentspark.graph.draws import stream_keys
@@ -82,7 +82,7 @@ class Propagated:
                 rows = start = hops[-1 if turn else 0]
                 for layer in reversed(route):
                     before, rows = rows, rows.averaged(engine, layer, with_self=len(route) == 1)
-                    discard(before.files if before is not start else ())
+                    engine.discard(before.files if before is not start else ())
                 hops.append(rows)
         return cls(hops)
 

@@ -15,7 +15,7 @@ import numpy as np
 from latentspark.engine.blocks import ID_ARRAYS
 from latentspark.engine.graphs import LayeredGraph
 from latentspark.engine.passes import Engine, split
-from latentspark.engine.propagation import NodeRows, discard
+from latentspark.engine.propagation import NodeRows
 from latentspark.errors import InputError
 from latentspark.features.encoding import Attributes, unit_rows
 from latentspark.graph.draws import draw, text_keys
@@ -68,7 +68,7 @@ def _hops(engine: Engine, rows: NodeRows, route: Route, weights: Sequence[float]
         for layer in reversed(route):  # the last step's averaging is innermost
             before, rows = rows, rows.averaged(engine, layer)
             if not kept or before is not kept[-1][1]:
-                discard(before.files)
+                engine.discard(before.files)
         kept += [(weight, rows)] if weight else []
     return kept
 

@@ -18,7 +18,6 @@ import numpy as np
 
 from latentspark.embeddings.skipgram import noise_table, train_walks
 from latentspark.engine.passes import Engine, split
-from latentspark.engine.propagation import discard
 from latentspark.errors import InputError
 from latentspark.features.encoding import unit_rows
 from latentspark.graph.draws import stream_keys
@@ -87,9 +86,6 @@ class Trainer:
         changes, squares = np.zeros_like(before), np.zeros(len(before), np.float32)
         for file in files[1:]:
             _add_changes(before, work.map_array(file), changes, squares)
-            copy = work.local_folder() / file.rsplit("/", 1)[-1]
-            if str(copy) != file:  # on a cluster, where no other task reads it
-                copy.unlink()
         agreement = np.einsum("ij,ij->i", changes, changes)
         changes *= (squares / np.maximum(np.maximum(agreement, squares), 1e-30))[:, None]
         changes += before
@@ -157,7 +153,7 @@ def train_skipgram(
         trained = engine.map(partial(trainer.resume, files, noise_file), shares)
         by_piece = list(zip(files, *trained, strict=True))
         files = (engine.here() if n_pieces == 1 else engine).map(trainer.merge, by_piece)
-        discard(file for piece in by_piece for file in piece)
+        engine.discard([file for piece in by_piece for file in piece])
     facts = {"walks": n_walks, "tasks": n_tasks, "rounds": n_rounds}
     return partial(trainer.vectors, files), facts
 

@@ -1,5 +1,6 @@
 """Which PyTorch device a task solves on."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,14 +10,21 @@ from latentspark.errors import InputError
 def choose_device(wanted: str, address: str | None) -> str:
     """Name the device for `--device wanted` in a task that was given the GPU `address`, or none.
 
-    Spark does not set CUDA_VISIBLE_DEVICES, so the address is an index into the visible GPUs.
+    Spark does not set CUDA_VISIBLE_DEVICES, but a platform may, and then renumbers the GPUs.
     """
     if wanted == "cpu" or (wanted == "auto" and address is None):
         return "cpu"
     import torch
 
     if torch.cuda.is_available():
-        return f"cuda:{address or 0}"
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+        index = str(visible.index(address)) if address in visible else address or "0"
+        if not index.isdigit() or int(index) >= torch.cuda.device_count():
+            raise InputError(
+                f"Spark gave a task the GPU {address}, and PyTorch does not see it. Let the "
+                "discovery script list the GPUs as CUDA_VISIBLE_DEVICES does, or give --device cpu."
+            )
+        return f"cuda:{index}"
     if wanted == "cuda":
         raise InputError(
             "--device cuda was asked for, but PyTorch sees no GPU where the job runs. "

@@ -2,12 +2,16 @@
 
 import os
 import re
+from contextlib import suppress
+from pathlib import Path
 from urllib.parse import unquote, urlparse
 
 import pyarrow as pa
 from pyarrow import fs
 
+from latentspark.engine.stores import is_s3, open_s3
 from latentspark.errors import InputError
+from latentspark.options import public_address
 
 
 def local_path(location: str) -> str | None:
@@ -19,6 +23,18 @@ def local_path(location: str) -> str | None:
     return os.path.abspath(os.path.expanduser(location))
 
 
+def is_on_disk(location: str) -> bool:
+    """Say whether a location is on a real disk, and not an object store, even a mounted one."""
+    if (path := local_path(location)) is None:
+        return False
+    real, kind = Path(path).resolve(), ""
+    with suppress(OSError):  # as on macOS
+        mounts = [line.split()[1:3] for line in Path("/proc/mounts").read_text().splitlines()]
+        above = {point: name for point, name in mounts if real.is_relative_to(point)}
+        kind = above[max(above, key=len)] if above else ""
+    return not kind.startswith("fuse") or kind in ("fuseblk", "fuse.fuse-overlayfs")
+
+
 def open_location(location: str) -> tuple[fs.FileSystem, str]:
     """Return the file system of a location, and the path within it."""
     if (path := local_path(location)) is not None:
@@ -27,22 +43,31 @@ def open_location(location: str) -> tuple[fs.FileSystem, str]:
         path = "/" + location.removeprefix("dbfs:").lstrip("/")
         return fs.LocalFileSystem(), path if path.startswith("/Volumes/") else "/dbfs" + path
     try:
-        return fs.FileSystem.from_uri(re.sub(r"^s3[an]:", "s3:", location).rstrip("/"))
+        if is_s3(location):
+            return open_s3(location)
+        return fs.FileSystem.from_uri(location.rstrip("/"))
     except (pa.ArrowException, OSError) as error:
-        cause = str(error).partition("\n")[0]
+        cause = str(error).partition("\n")[0].replace(location, "it")
         raise InputError(
-            f"Cannot reach {location} from Python ({cause}). Use a local or mounted path, "
-            "or an s3, gs, abfs or hdfs address."
+            f"Cannot reach {public_address(location)} from Python ({cause}). Use a local or "
+            "mounted path, or an s3, gs, abfs or hdfs address."
         ) from None
+
+
+def exists(location: str) -> bool:
+    system, path = open_location(location)
+    return bool(system.get_file_info(path).type != fs.FileType.NotFound)
 
 
 def spark_path(location: str, *, to_read: bool = False) -> str:
     """Spell a location for Spark, whose default file system may not be the local one.
 
-    Spark reads a path as a glob pattern, so for reading a local path's special characters are
-    escaped.
+    Spark reads a path as a glob pattern, so for reading its special characters are escaped.
     """
-    path = local_path(location)
-    if path is None:
-        return location
-    return "file:" + (re.sub(r"([\\*?\[\]{}])", r"\\\1", path) if to_read else path)
+    if (path := local_path(location)) is not None:
+        # On Databricks these are cloud storage, which the JVM does not see as files.
+        is_mounted = "DATABRICKS_RUNTIME_VERSION" in os.environ and re.match(
+            "/(dbfs|Volumes)/", path
+        )
+        location = f"dbfs:{path.removeprefix('/dbfs')}" if is_mounted else f"file:{path}"
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", location) if to_read else location

@@ -1,6 +1,7 @@
 """Passes: one function, run on every block, shard or reduced problem."""
 
 import math
+import shutil
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -10,7 +11,9 @@ from typing import TypeVar
 from threadpoolctl import threadpool_limits
 
 from latentspark.engine.devices import choose_device
+from latentspark.engine.locations import open_location
 from latentspark.engine.workspace import Workspace
+from latentspark.errors import InputError
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
@@ -32,6 +35,7 @@ class Engine:
     device: str = "auto"
     cores: int = 1
     devices_used: list[str] = field(default_factory=list)
+    released: list[str] = field(default_factory=list)  # copies that machines may now remove
 
     def n_shards(self, n_rows: int) -> int:
         """Say how many tasks should share this many rows: few and large, in whole waves."""
@@ -43,7 +47,32 @@ class Engine:
 
     def here(self) -> "Engine":
         """Return an engine for work too small to be worth a Spark round, on the same workspace."""
-        return Engine(self.work, self.partitions, self.device, devices_used=self.devices_used)
+        return Engine(self.work, self.partitions, self.device, 1, self.devices_used, self.released)
+
+    def release(self, files: Sequence[str]) -> None:
+        """Let every machine remove its copies of some work files."""
+        self.work.remove_copies(names := self.work.copy_names(files))
+        self.released += names
+
+    def discard(self, files: Sequence[str]) -> None:
+        """Remove work files that no later pass reads, and their copies."""
+        self.release(files)
+        for file in files:
+            system, path = open_location(file)
+            system.delete_file(path)
+
+    def require_room(self, on_each_machine: int, in_workspace: int = 0) -> None:
+        """Refuse work for which the disks lack this many bytes."""
+        needed, free = on_each_machine + in_workspace * self.work.in_place, self._free_bytes()
+        if needed > free:
+            remedy = "give --work-dir" if self.work.in_place else "point SPARK_LOCAL_DIRS at"
+            raise InputError(
+                f"The graph needs {needed / 1e9:,.3g} GB on the disk of each machine, and one has "
+                f"{free / 1e9:,.3g} GB free. Make room, or {remedy} a larger disk."
+            )
+
+    def _free_bytes(self) -> int:
+        return free_bytes(self.work)
 
     def for_solving(self, *, is_small: bool) -> "Engine":
         """Return the engine on which to `solve`: this one, unless that would only cost time."""
@@ -77,6 +106,11 @@ class Engine:
     ) -> list[Answer]:
         """Map a function that is also given the address of its task's GPU, or None."""
         return self.map(partial(function, None), items)
+
+
+def free_bytes(work: Workspace) -> int:
+    """Return the room on this machine's disk for a workspace's copies."""
+    return shutil.disk_usage(work.local_folder()).free
 
 
 def one_thread() -> AbstractContextManager[object]:

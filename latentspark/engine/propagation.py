@@ -1,13 +1,12 @@
 """A row of numbers for each node, kept by shard, and averaged over neighbors one pass a hop."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from latentspark.engine.graphs import LayeredGraph
-from latentspark.engine.locations import open_location
 from latentspark.engine.passes import Engine
 from latentspark.graph.adjacency import Lists
 from latentspark.graph.kernels import kernel
@@ -62,13 +61,6 @@ class NodeRows:
         for source, others in enumerate(self.graph.ranges):
             _add_neighbors(lists, scales, cursors, self.own(source), others.start, sums)
         return sums
-
-
-def discard(files: Iterable[str]) -> None:
-    """Remove work files that no later pass reads, since each hop or round leaves a full copy."""
-    for file in files:
-        system, path = open_location(file)
-        system.delete_file(path)
 
 
 def _saved(graph: LayeredGraph, function: Callable[[int], np.ndarray], shard: int) -> str:

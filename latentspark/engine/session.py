@@ -39,12 +39,22 @@ def graphframes_package() -> str:
     return f"io.graphframes:graphframes-spark4_2.13:{version('graphframes-py')}"
 
 
+def s3_packages() -> list[str]:
+    """Return the Maven coordinates of the S3 connector for Spark's Hadoop, unless Spark has it."""
+    jars = Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent, "jars")
+    if any(jars.glob("hadoop-aws-*.jar")):
+        return []
+    hadoop = (jar.stem.rsplit("-", 1)[1] for jar in jars.glob("hadoop-client-api-*.jar"))
+    return [f"org.apache.hadoop:hadoop-aws:{number}" for number in hadoop]
+
+
 def start_session(
     *,
     master: str | None = None,
     conf: Mapping[str, str] | None = None,
     delta: bool = False,
     graphframes: bool = False,
+    s3: bool = False,
 ) -> SparkSession:
     """Return the running session as it is, or start one.
 
@@ -54,7 +64,7 @@ def start_session(
         A Spark master, or an sc:// address. By default all of this machine's cores.
     conf
         Spark settings, which win over the defaults.
-    delta, graphframes
+    delta, graphframes, s3
         Whether a new session loads these libraries. Their JARs come from Maven Central.
     """
     with suppress(pyspark.errors.PySparkRuntimeError):
@@ -71,7 +81,7 @@ def start_session(
     _check_java()
     master = master or "local[*]"
     settings = {"spark.app.name": "latentspark", "spark.ui.showConsoleProgress": "false"}
-    settings |= _SQL_DEFAULTS | _libraries(delta, graphframes)
+    settings |= _SQL_DEFAULTS | _libraries(delta, graphframes, s3)
     environment = {}
     if master.startswith("local"):
         settings |= _local_defaults()
@@ -101,7 +111,7 @@ def _join_spark_submit(conf: dict[str, str]) -> SparkSession:
     return spark
 
 
-def _libraries(delta: bool, graphframes: bool) -> dict[str, str]:
+def _libraries(delta: bool, graphframes: bool = False, s3: bool = False) -> dict[str, str]:
     packages = [graphframes_package()] if graphframes else []
     settings = {}
     if delta:
@@ -111,6 +121,9 @@ def _libraries(delta: bool, graphframes: bool) -> dict[str, str]:
             "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
             "spark.databricks.delta.snapshotPartitions": "2",
         }
+    if s3:
+        packages += s3_packages()
+        settings["spark.hadoop.fs.s3.impl"] = "org.apache.hadoop.fs.s3a.S3AFileSystem"
     return settings | ({"spark.jars.packages": ",".join(packages)} if packages else {})
 
 
@@ -185,28 +198,35 @@ def _children_write_to(log: IO[bytes]) -> Iterator[None]:
             os.close(copy)
 
 
+def setting(spark: SparkSession, key: str) -> str:
+    """Return a Spark setting, or "" if it is unset or the platform keeps it to itself."""
+    with suppress(pyspark.errors.PySparkException):
+        return spark.conf.get(key, None) or ""
+    return ""
+
+
 def is_connect(spark: SparkSession) -> bool:
     return type(spark).__module__.startswith("pyspark.sql.connect")
 
 
 def is_local(spark: SparkSession) -> bool:
     """Say whether tasks run inside the driver's JVM, where there are no resource profiles."""
-    return (spark.conf.get("spark.master", None) or "").split("[")[0] == "local"
+    return setting(spark, "spark.master").split("[")[0] == "local"
 
 
 def is_on_this_machine(spark: SparkSession) -> bool:
     """Say whether every task shares this process's disks."""
     if is_connect(spark) and cast(Any, spark).client.host not in ("localhost", "127.0.0.1"):
         return False
-    return (spark.conf.get("spark.master", None) or "").startswith("local")
+    return setting(spark, "spark.master").startswith("local")
 
 
 def require_delta(spark: SparkSession) -> None:
     """Refuse early if a session cannot read and write Delta tables."""
     is_managed = is_connect(spark) or "DATABRICKS_RUNTIME_VERSION" in os.environ
-    if not is_managed and "Delta" not in (spark.conf.get("spark.sql.extensions", None) or ""):
+    if not is_managed and "Delta" not in setting(spark, "spark.sql.extensions"):
         settings = " ".join(
-            f"--conf {key}={value}" for key, value in _libraries(True, False).items()
+            f"--conf {key}={value}" for key, value in _libraries(delta=True).items()
         )
         raise InputError(
             "This Spark session was started without Delta. Start it with "

@@ -60,8 +60,12 @@ def shard_graph(
     `reduce` turns a shard's edges into the arrays to keep and a small summary to return.
     """
     work = engine.work
-    cuts = _id_cuts(blocks, engine.n_shards(sum(block.n_edges for block in blocks)))
+    n_ends, id_bytes = 2 * sum(block.n_edges for block in blocks), sum(map(_id_bytes, blocks))
+    # An end is routed as 8 bytes, with as many for each value, and in a shard takes half or more.
+    engine.require_room(id_bytes, n_ends * (12 + 8 * max(len(block.extremes) for block in blocks)))
+    cuts = _id_cuts(blocks, engine.n_shards(n_ends // 2))
     numbered = engine.map(partial(_number, work, blocks), list(pairwise([None, *cuts, None])))
+    engine.release([block.file for block in blocks])
     id_files = [file for file, _ in numbered]
     bounds = offsets(np.array([n_ids for _, n_ids in numbered])).tolist()
     if bounds[-1] > MOST_NODES:
@@ -71,7 +75,13 @@ def shard_graph(
     routed = engine.map(partial(_route, work, id_files, ranges), with_edges)
     build = partial(_build, work, routed, list(with_edges[0][1].extremes), reduce)
     files, summaries = zip(*engine.map(build, list(enumerate(ranges))), strict=True)
+    engine.discard(routed)
+    engine.require_room(work.size(files))
     return ShardedGraph(work, ranges, id_files, list(files)), list(summaries)
+
+
+def _id_bytes(block: Block) -> int:
+    return int(block.n_ids * (8 + np.mean([len(name) for name in block.quantile_ids])))
 
 
 def _id_cuts(blocks: Sequence[Block], n_shards: int) -> list[str]:

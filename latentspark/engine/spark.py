@@ -1,43 +1,53 @@
 """Passes on Spark executors, through DataFrame calls that also work over Spark Connect."""
 
-import pickle
-import re
+import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import pyarrow as pa
 from pyspark import TaskContext
-from pyspark.errors import PythonException
-from pyspark.resource import ResourceProfile, ResourceProfileBuilder, TaskResourceRequests
+from pyspark.resource import ResourceProfile
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
 from latentspark.engine.blocks import Block, write_blocks
+from latentspark.engine.cluster import (
+    count_cores,
+    count_gpus,
+    one_gpu,
+    require_reach,
+    share_store_settings,
+)
+from latentspark.engine.devices import choose_device
 from latentspark.engine.locations import spark_path
-from latentspark.engine.passes import Answer, Engine, Item
-from latentspark.engine.session import is_connect, is_local, is_on_this_machine
+from latentspark.engine.passes import Answer, Engine, Item, free_bytes
+from latentspark.engine.session import is_local, is_on_this_machine
+from latentspark.engine.stages import Batches, run_on_partitions, run_tasks
 from latentspark.engine.workspace import Workspace, open_workspace
 from latentspark.errors import InputError
 from latentspark.options import RunOptions
 
-Batches = Iterator[pa.RecordBatch]
-
 _MOST_ROWS_DIRECT = 50_000  # Spark reads more than these sooner from a file
-_CONNECT_CORES = 8  # a Connect client cannot ask; --partitions says better
 
 
 @dataclass(kw_only=True)
 class SparkEngine(Engine):
-    """An engine whose passes are Spark stages, with one task for each item."""
+    """An engine whose passes are Spark stages, with one task for each item.
+
+    `n_gpus` counts those that the solving stage may ask Spark for.
+    """
 
     spark: SparkSession
+    n_gpus: int = 0
 
     def for_solving(self, *, is_small: bool) -> Engine:
-        return self.here() if is_small and is_local(self.spark) and not self.partitions else self
+        if self.n_gpus:  # each takes its share of the problems as one batch
+            return replace(self, cores=self.n_gpus)
+        may_stay = is_small and (self.device != "cuda" or is_local(self.spark))
+        return self.here() if may_stay and not self.partitions else self
 
     def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         return self._stage(function, items, None)
@@ -45,11 +55,7 @@ class SparkEngine(Engine):
     def _map_on_devices(
         self, function: Callable[[str | None, Item], Answer], items: Sequence[Item]
     ) -> list[Answer]:
-        gpus = self.spark.conf.get("spark.executor.resource.gpu.amount", None)
-        profile = None
-        if self.device != "cpu" and float(gpus or 0) and not is_local(self.spark):
-            request = TaskResourceRequests().cpus(1).resource("gpu", 1)
-            profile = ResourceProfileBuilder().require(request).build
+        profile = one_gpu() if self.n_gpus else None
         return self._stage(partial(_with_gpu_address, function), items, profile)
 
     def _stage(
@@ -58,8 +64,14 @@ class SparkEngine(Engine):
         items: Sequence[Item],
         profile: ResourceProfile | None,
     ) -> list[Answer]:
-        tasks = self.spark.range(0, len(items), 1, max(len(items), 1))
-        return _collect(tasks, partial(_apply, function, items), profile)
+        if not self.work.in_place and self.released:
+            function = partial(_after_removing, self.work, self.released, function)
+        return run_tasks(self.spark, function, items, profile)
+
+    def _free_bytes(self) -> int:
+        if self.work.in_place:
+            return super()._free_bytes()
+        return min(self.map(free_bytes, [self.work] * self.cores))
 
     def read_edges(self, edges: DataFrame) -> tuple[list[Block], Counter[str]]:
         """Turn rows into blocks, in one pass.
@@ -73,12 +85,12 @@ class SparkEngine(Engine):
 
     def map_rows(self, rows: DataFrame, task: Callable[[Batches], Answer]) -> list[Answer]:
         """Return the answer of `task` on each partition's Arrow batches, in order."""
-        return _collect(rows, task, None)
+        return run_on_partitions(rows, task)
 
     def small_table(self, table: pa.Table) -> DataFrame:
         """Hand a table that the driver holds to Spark, to be written as one file."""
         if len(table) > _MOST_ROWS_DIRECT:
-            return self.read_files([self.work.save_table(table.to_reader())]).localCheckpoint()
+            return self.read_files([self.work.save_table(table.to_reader())])
         return self.spark.createDataFrame(table, from_arrow_schema(table.schema)).coalesce(1)
 
     def read_files(self, files: Sequence[str]) -> DataFrame:
@@ -86,52 +98,55 @@ class SparkEngine(Engine):
         paths = [spark_path(file, to_read=True) for file in files]
         return self.spark.read.parquet(*paths, mergeSchema=True)
 
+    def hold(self, frame: DataFrame) -> DataFrame:
+        """Compute a frame once, and keep it where no lost executor takes it along."""
+        if is_local(self.spark):
+            return frame.localCheckpoint()
+        folder = f"{self.work.location}/{uuid.uuid4().hex}"
+        frame.write.parquet(spark_path(folder))
+        return self.spark.read.schema(frame.schema).parquet(spark_path(folder, to_read=True))
+
 
 @contextmanager
 def open_engine(spark: SparkSession, options: RunOptions) -> Iterator[SparkEngine]:
     """Give a job its engine, with a workspace that is removed afterwards."""
-    on_one_machine = is_on_this_machine(spark)
-    if not on_one_machine and options.work_dir is None:
-        raise InputError(
-            "On a cluster the job needs a folder that the driver and every executor can reach. "
-            "Give --work-dir, for example s3a://bucket/tmp or /Volumes/main/default/work."
+    share_store_settings(spark)
+    on_one_machine, parent = is_on_this_machine(spark), options.work_dir
+    if not on_one_machine and parent is None:
+        if options.out is None:
+            raise InputError(
+                "On a cluster the job needs a folder that the driver and every executor can reach. "
+                "Give --work-dir, for example s3a://bucket/tmp or /Volumes/main/default/work."
+            )
+        parent = f"{options.out.rstrip('/')}/runs"
+    with open_workspace(parent, on_one_machine=on_one_machine) as work:
+        n_machines = 1
+        if not on_one_machine:
+            n_machines = require_reach(
+                spark, work.location, "work_dir" if options.work_dir else "out"
+            )
+        cores = count_cores(spark)
+        n_gpus = 0 if options.device == "cpu" else count_gpus(spark, cores, n_machines)
+        engine = SparkEngine(
+            work, options.partitions, options.device, cores, spark=spark, n_gpus=n_gpus
         )
-    cores = _CONNECT_CORES if is_connect(spark) else spark.sparkContext.defaultParallelism
-    with open_workspace(options.work_dir, on_one_machine=on_one_machine) as work:
-        yield SparkEngine(work, options.partitions, options.device, cores, spark=spark)
+        if options.device == "cuda":  # before the work, and also if the job has nothing to solve
+            engine.for_solving(is_small=True)._map_on_devices(_require_cuda, [None])
+        yield engine
+        if not work.in_place:
+            with suppress(Exception):  # a machine that is missed does it in its next job
+                run_tasks(spark, Workspace.remove_copies, [work] * cores)
 
 
-def _collect(
-    rows: DataFrame, task: Callable[[Batches], Any], profile: ResourceProfile | None
-) -> list[Any]:
-    """Return the answer of `task` on each partition, in order."""
-    stage = rows.mapInArrow(partial(_answer, task), "answer binary", profile=profile)  # type: ignore[arg-type]
-    try:
-        answers = [pickle.loads(row.answer) for row in stage.collect()]
-    except PythonException as error:
-        if not (missing := re.search(r"No module named '\w+", str(error))):
-            raise
-        raise InputError(
-            f"Spark's workers cannot run latentspark ({missing[0]}'). Install it on every "
-            "executor, and point PYSPARK_PYTHON at that Python before the session starts."
-        ) from None
-    for answer in answers:
-        if isinstance(answer, InputError):
-            raise answer
-    return answers
+def _require_cuda(address: str | None, _: None) -> str:
+    return choose_device("cuda", address)
 
 
-def _answer(task: Callable[[Batches], Any], batches: Batches) -> Batches:
-    try:
-        answer = task(batches)
-    except InputError as error:  # a retry would not help, and Spark would bury the message
-        answer = error
-    yield pa.record_batch({"answer": pa.array([pickle.dumps(answer)], pa.binary())})
-
-
-def _apply(function: Callable[[Item], Answer], items: Sequence[Item], batches: Batches) -> Answer:
-    (index,) = (index for batch in batches for index in batch["id"].to_pylist())
-    return function(items[index])
+def _after_removing(
+    work: Workspace, names: list[str], function: Callable[[Item], Answer], item: Item
+) -> Answer:
+    work.remove_copies(names)
+    return function(item)
 
 
 def _with_gpu_address(function: Callable[[str | None, Item], Answer], item: Item) -> Answer:

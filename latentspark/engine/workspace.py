@@ -1,6 +1,5 @@
 """A run's work files: arrays that tasks write once, and that later tasks read or map."""
 
-import fcntl
 import hashlib
 import os
 import shutil
@@ -9,17 +8,25 @@ import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from pyarrow import fs
 
-from latentspark.engine.locations import local_path, open_location
+from latentspark.engine.archives import Arrays, read_arrays, write_arrays
+from latentspark.engine.leftovers import beating, claimed, has_gone_silent, is_abandoned, locked
+from latentspark.engine.locations import exists, is_on_disk, local_path, open_location
 from latentspark.errors import InputError
+from latentspark.options import public_address
 
-Arrays = dict[str, np.ndarray]
+PREFIX = "latentspark-work-"
+
+
+def _digest(texts: Sequence[str]) -> str:
+    return hashlib.sha256("".join(texts).encode()).hexdigest()[:32]
 
 
 @dataclass(frozen=True)
@@ -27,11 +34,12 @@ class Workspace:
     """A folder that the driver and every task can reach.
 
     Each file gets a new name and is never renamed or rewritten. A retried task therefore cannot
-    harm an earlier attempt's file, and an object store serves as well as a disk.
+    harm an earlier attempt's file, and an object store serves as well as a disk. It is `in_place`
+    if it lies on a disk of the one machine that runs everything, and so needs no local copies.
     """
 
     location: str
-    on_one_machine: bool
+    in_place: bool
 
     def _new_file(self, suffix: str) -> tuple[str, pa.NativeFile]:
         file = f"{self.location}/{uuid.uuid4().hex}{suffix}"
@@ -40,9 +48,9 @@ class Workspace:
 
     def save(self, arrays: Mapping[str, np.ndarray]) -> str:
         """Write named arrays, and return the file's location."""
-        file, stream = self._new_file(".npz")
+        file, stream = self._new_file(".arrays")
         with stream:
-            np.savez(stream, allow_pickle=False, **arrays)
+            write_arrays(stream, arrays)
         return file
 
     def save_array(self, array: np.ndarray) -> str:
@@ -67,8 +75,8 @@ class Workspace:
     def load(self, file: str, names: Iterable[str] | None = None) -> Arrays:
         """Read a file's arrays. If they are named, only their bytes are fetched."""
         system, path = open_location(file)
-        with system.open_input_file(path) as stream, np.load(stream) as archive:
-            return {name: archive[name] for name in (archive.files if names is None else names)}
+        with system.open_input_file(path) as stream:
+            return read_arrays(stream, names)
 
     def map(self, files: Sequence[str], names: Iterable[str]) -> Arrays:
         """Memory-map the named arrays of some shards, each joined end to end.
@@ -77,7 +85,7 @@ class Workspace:
         all tasks there then share its pages. An array whose name ends in "indptr" holds the
         boundaries of lists, which are shifted so that they run on from shard to shard.
         """
-        folder = self.local_folder() / hashlib.sha256("".join(files).encode()).hexdigest()[:32]
+        folder = self.local_folder() / _digest(files)
         folder.mkdir(exist_ok=True)
         arrays = {}
         for name in names:
@@ -90,7 +98,7 @@ class Workspace:
         return arrays
 
     def map_array(self, file: str) -> np.ndarray:
-        """Memory-map an array: in place on one machine, or else from a copy on this one's disk."""
+        """Memory-map an array: in place, or else from a copy on this machine's disk."""
         target = self.local_folder() / file.rsplit("/", 1)[-1]
         if not target.exists():
             with locked(target.with_suffix(".lock")):
@@ -104,13 +112,41 @@ class Workspace:
 
     def local_folder(self) -> Path:
         """Return this workspace's private folder on the disk of the machine that asks."""
-        if self.on_one_machine and (path := local_path(self.location)):
-            return Path(path)
-        # Spark removes an executor's local folders when the executor ends.
-        scratch = os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0]
-        folder = Path(scratch) / self.location.rsplit("/", 1)[-1]
-        folder.mkdir(mode=0o700, exist_ok=True)
+        folder = self._local_path()
+        if not self.in_place and not folder.exists():
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            for other in folder.parent.glob(f"{folder.name.partition(PREFIX)[0]}{PREFIX}*"):
+                name = other.name[other.name.index(PREFIX) :]
+                with suppress(OSError):  # the copies of a run that ended while we were idle
+                    if not exists(f"{self.location.rsplit('/', 1)[0]}/{name}"):
+                        shutil.rmtree(other)
         return folder
+
+    def _local_path(self) -> Path:
+        if self.in_place:
+            return Path(self.location)
+        # Above an executor's own folder is one that its machine's executors share, and that
+        # Spark removes when the application ends.
+        own = Path(os.environ.get("SPARK_LOCAL_DIRS", tempfile.gettempdir()).split(",")[0])
+        parent, name = self.location.rsplit("/", 1)
+        scratch = own.parent if own.name.startswith("blockmgr-") else own
+        return scratch / f"{_digest([parent])[:8]}-{name}"
+
+    def copy_names(self, files: Sequence[str]) -> list[str]:
+        """Name what `map` and `map_array` make of some files in a machine's local folder."""
+        return [_digest(files), *(() if self.in_place else map(os.path.basename, files))]
+
+    def remove_copies(self, names: Iterable[str] = ("",)) -> None:
+        """Remove some of this machine's copies, or all. A task that has them mapped goes on."""
+        for name in names:
+            with suppress(OSError):
+                copy = self._local_path() / name
+                shutil.rmtree(copy) if copy.is_dir() else copy.unlink()
+
+    def size(self, files: Sequence[str]) -> int:
+        system, _ = open_location(self.location)
+        paths = [open_location(file)[1] for file in files]
+        return sum(info.size for info in system.get_file_info(paths))
 
     def _join(self, files: Sequence[str], name: str, target: Path) -> None:
         partial = target.with_suffix(".partial")
@@ -132,43 +168,49 @@ class Workspace:
 
 
 @contextmanager
-def locked(path: Path, *, wait: bool = True) -> Iterator[None]:
-    """Hold a lock on a local file or folder. The system frees it if the process is killed."""
-    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT, 0o600)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        yield
-    finally:
-        os.close(descriptor)
-
-
-@contextmanager
 def open_workspace(
     parent: str | None = None, *, on_one_machine: bool = True
 ) -> Iterator[Workspace]:
     """Make a workspace under `parent` or the temporary folder, and remove it afterwards."""
     parent = (parent or tempfile.gettempdir()).rstrip("/")
-    prefix = f"latentspark-work-{socket.gethostname()}-"
-    location = f"{local_path(parent) or parent}/{prefix}{uuid.uuid4().hex}"
+    parent = local_path(parent) or parent
+    location = f"{parent}/{PREFIX}{socket.gethostname()}-{uuid.uuid4().hex}"
+    work = Workspace(location, on_one_machine and is_on_disk(parent))
     system, path = open_location(location)
     with ExitStack() as stack:
         try:
             system.create_dir(path)
+            stack.callback(_remove, work)
+            if work.in_place:
+                os.chmod(path, 0o700)
+            stack.enter_context(beating(location))
         except OSError as error:
-            raise InputError(f"Cannot write work files ({error}). Change --work-dir.") from None
-        if on_one_machine and local_path(location):
-            os.chmod(path, 0o700)
-            stack.enter_context(locked(Path(path)))
-            Path(path, "claimed").touch()
-            _sweep(Path(path).parent, prefix)
-        stack.callback(system.delete_dir, path)  # before the lock is freed for another's sweep
-        yield Workspace(location, on_one_machine)
-
-
-def _sweep(parent: Path, prefix: str) -> None:
-    """Remove the workspaces of this machine's killed runs: those claimed but no longer locked."""
-    for folder in parent.glob(f"{prefix}*"):
+            raise InputError(
+                f"Cannot write work files in {public_address(parent)} ({error}). Check the access "
+                "to it, or change --work-dir."
+            ) from None
+        stack.enter_context(claimed(work.local_folder()))
         with suppress(OSError):
-            if (folder / "claimed").exists():
-                with locked(folder, wait=False):
-                    shutil.rmtree(folder)
+            _sweep(work)
+        yield work
+
+
+def _remove(work: Workspace) -> None:
+    system, path = open_location(work.location)
+    with suppress(OSError):  # or it would hide the job's own error; a later run will try again
+        system.delete_dir(path)
+    work.remove_copies()
+
+
+def _sweep(work: Workspace) -> None:
+    """Remove killed runs' workspaces: at once if they ran here, and else when long silent."""
+    parent = work.location.rsplit("/", 1)[0]
+    system, path = open_location(parent)
+    for entry in system.get_file_info(fs.FileSelector(path)):
+        if entry.base_name.startswith(PREFIX):
+            other = replace(work, location=f"{parent}/{entry.base_name}")
+            ran_here = entry.base_name.rsplit("-", 1)[0] == PREFIX + socket.gethostname()
+            with suppress(OSError):
+                is_dead = ran_here and is_abandoned(other._local_path())
+                if is_dead or has_gone_silent(other.location, beside=work.location):
+                    _remove(other)

@@ -4,6 +4,7 @@ On a local disk that write swaps the link `current`, through which the links to 
 report and run.json lead. Where there are no links, `current` is a file with the run's id.
 """
 
+import errno
 import os
 import re
 import uuid
@@ -14,13 +15,15 @@ from pathlib import Path
 
 from pyarrow import fs
 
+from latentspark.engine.leftovers import locked
 from latentspark.engine.locations import open_location
-from latentspark.engine.workspace import locked
+from latentspark.engine.workspace import PREFIX
 from latentspark.errors import InputError
 
 _RUN_ID = re.compile(r"\d{8}T\d{6}Z-[0-9a-f]{8}")
 _DESKTOP_FILES = {".DS_Store", "Thumbs.db"}  # left by merely looking at the folder
-_NEXT = ".next"  # the new link, before it replaces `current`
+_NEXT = ".next"  # the new link or file, before it replaces `current`
+_WRITING = ".writing"  # in a run's folder, until the run ends or another begins to remove it
 
 
 class ResultFolder:
@@ -56,13 +59,17 @@ class ResultFolder:
             nearest = next(path for path in (self._local, *self._local.parents) if path.exists())
             if not nearest.is_dir() or not os.access(nearest, os.W_OK):
                 raise InputError(f"Cannot write in {nearest}. Give --out another folder.")
-        own = {"current"} if self.current() else set()
+        own = {"current", f"{_NEXT}-id"} if self.current() else {f"{_NEXT}-id"}
         if not self._has("runs"):
             own.add("runs")
         foreign = [
             name for name in self._entries() if name not in own and not self._is_own_link(name)
         ]
-        foreign += [f"runs/{name}" for name in self._entries("runs") if not _RUN_ID.fullmatch(name)]
+        foreign += [
+            f"runs/{name}"
+            for name in self._entries("runs")
+            if not _RUN_ID.fullmatch(name) and not name.startswith(PREFIX)
+        ]
         if foreign := sorted(name for name in foreign if Path(name).name not in _DESKTOP_FILES):
             raise InputError(
                 f"{self.location} holds {foreign[0]}, which is not part of a result. Give --out a "
@@ -110,34 +117,52 @@ class ResultFolder:
                     stack.enter_context(locked(self._local))
             self._system.create_dir(f"{self._path}/runs/{run}")
             try:
+                self.write(run, _WRITING, "")
                 yield run
+                if not self._unmark(run):
+                    raise RuntimeError(
+                        f"A later run finished in {self.location} first, and its result stands."
+                    )
             except BaseException:
                 self._remove(run)
                 raise
             self._make_current(run)
-            for other in self._entries("runs"):
+            for other in filter(_RUN_ID.fullmatch, self._entries("runs")):
                 # Ids begin with the time, and a later one may belong to a run still writing.
                 is_over = other < run or self._is_own_link("current")
-                is_whole = self._has(f"runs/{other}/run.json")
-                if _RUN_ID.fullmatch(other) and is_over and not is_whole:
-                    self._remove(other)
+                if is_over and not self._has(f"runs/{other}/run.json"):
+                    # With no locks an earlier one may too. It writes run.json and then looks for
+                    # its mark, so either it sees that the mark is gone or we see its run.json.
+                    self._unmark(other)
+                    if not self._has(f"runs/{other}/run.json"):
+                        self._remove(other)
+
+    def _unmark(self, run: str) -> bool:
+        try:
+            self._system.delete_file(f"{self._path}/runs/{run}/{_WRITING}")
+        except FileNotFoundError:
+            return False
+        return True
 
     def _remove(self, run: str) -> None:
         with suppress(OSError):
             self._system.delete_dir(f"{self._path}/runs/{run}")
 
     def _make_current(self, run: str) -> None:
-        if not self._local or not self._link(self._local, run):
+        if not self._local:  # an object appears whole or not at all
             with self._system.open_output_stream(f"{self._path}/current") as stream:
                 stream.write(run.encode())
+        elif not self._link(self._local, run):
+            (pointer := self._local / f"{_NEXT}-id").write_text(run)
+            pointer.replace(self._local / "current")
 
     def _link(self, root: Path, run: str) -> bool:
         """Swap the link `current`, or return False on a file system that has no links."""
         (root / _NEXT).unlink(missing_ok=True)
         try:
             (root / _NEXT).symlink_to(f"runs/{run}")
-        except OSError:
-            if (root / "current").is_symlink():
+        except OSError as error:
+            if (root / "current").is_symlink() or error.errno == errno.ENOSPC:
                 raise
             return False
         names = self._entries(f"runs/{run}")

@@ -2,25 +2,31 @@
 
 import inspect
 import textwrap
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
 from typing import Any, TypeVar
 
-from pyspark.sql import DataFrame
+from pyspark import StorageLevel
+from pyspark.errors import AnalysisException
+from pyspark.sql import DataFrame, SparkSession
 
 from latentspark import __version__
-from latentspark.engine.locations import spark_path
+from latentspark.engine.cluster import require_reach, share_store_settings
+from latentspark.engine.locations import local_path, spark_path
 from latentspark.engine.progress import Steps
-from latentspark.engine.session import require_delta, start_session
+from latentspark.engine.session import is_local, is_on_this_machine, require_delta, start_session
 from latentspark.engine.spark import SparkEngine, open_engine
+from latentspark.engine.stores import is_s3
+from latentspark.engine.workspace import open_workspace
 from latentspark.errors import InputError
+from latentspark.io.catalog import check_prefix
 from latentspark.io.files import may_be_delta
 from latentspark.io.folder import ResultFolder
-from latentspark.io.result import FORMAT_VERSION, WRITE_STEP, Result, load
-from latentspark.io.tables import session_of
-from latentspark.options import RunOptions, without_secrets
+from latentspark.io.result import FORMAT_VERSION, WRITE_STEP, Result, open_table
+from latentspark.io.tables import reading, session_of
+from latentspark.options import RunOptions, public_address, without_secrets
 
 Options = TypeVar("Options", bound=RunOptions)
 Function = TypeVar("Function", bound=Callable[..., Result])
@@ -28,7 +34,7 @@ Function = TypeVar("Function", bound=Callable[..., Result])
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a job hands back. Its tables must not depend on the workspace any more.
+    """What a job hands back. Its tables may read work files, but not the input.
 
     A large table is better given in `files`, as Parquet work files that have one schema. These go
     into the result's folder as they are, if they can.
@@ -60,7 +66,8 @@ def run_job(
     """
     started = datetime.now(UTC)
     if options.out:
-        ResultFolder(options.out).check()
+        if local_path(options.out):
+            ResultFolder(options.out).check()
         if options.work_dir and f"{spark_path(options.work_dir)}/".startswith(
             f"{spark_path(options.out)}/"
         ):
@@ -68,12 +75,15 @@ def run_job(
     given = {declared.name: getattr(options, declared.name) for declared in fields(options)}
     with Steps(quiet=options.quiet) as step, ExitStack() as stack:
         step("Start Spark", spinner=False)
-        needs_delta = options.format == "delta" or any(map(may_be_delta, [data, *also_reads]))
+        writes_delta = options.format == "delta" or options.tables is not None
         spark = session_of(data) or start_session(
-            master=options.master, conf=options.conf, delta=needs_delta, graphframes=graphframes
+            master=options.master,
+            conf=options.conf,
+            delta=writes_delta or any(map(may_be_delta, [data, *also_reads])),
+            graphframes=graphframes,
+            s3=any(isinstance(place, str) and is_s3(place) for place in [data, *given.values()]),
         )
-        if options.format == "delta":
-            require_delta(spark)
+        _check_out(spark, options)
         engine = stack.enter_context(open_engine(spark, options))
         outcome = job(data, engine, options, step)
         record = {
@@ -93,15 +103,54 @@ def run_job(
         }
         large = {name: engine.read_files(files) for name, files in outcome.files.items()}
         result = Result(large | outcome.tables, outcome.report, record)
-        if options.out:
-            step(WRITE_STEP)
-            result.write(options.out, files=outcome.files)
-        if large:  # which must outlive the workspace
-            if options.out:
-                lasting = load(options.out, spark).tables
-            else:
-                lasting = {name: frame.localCheckpoint() for name, frame in large.items()}
-            result = replace(result, tables=lasting | outcome.tables)
+        return _finish(result, outcome.files, engine, options, step)
+
+
+def _check_out(spark: SparkSession, options: RunOptions) -> None:
+    """Refuse, before the work, what only the session can tell about where the result goes."""
+    if options.format == "delta":
+        require_delta(spark)
+    if options.tables:
+        check_prefix(spark, options.tables)
+    if options.out and not local_path(options.out):
+        share_store_settings(spark)
+        with reading(public_address(options.out)):
+            ResultFolder(options.out).check()
+            # Only Spark's connector will do for the tables, so see now that there is one.
+            with suppress(AnalysisException):
+                spark.read.text(f"{spark_path(options.out, to_read=True)}/runs/none").inputFiles()
+    elif options.out and options.work_dir and not is_on_this_machine(spark):
+        with open_workspace(f"{options.out}/runs", on_one_machine=False) as trial:
+            require_reach(spark, trial.location, "out")
+
+
+def _finish(
+    result: Result,
+    files: Mapping[str, list[str]],
+    engine: SparkEngine,
+    options: RunOptions,
+    step: Steps,
+) -> Result:
+    """Write a result where it is wanted, and return it with tables that outlive the workspace."""
+    spark, workspace = engine.spark, engine.work.location.rsplit("-", 1)[-1]
+    fleeting = [
+        name
+        for name, frame in result.tables.items()
+        if name in files or any(workspace in file for file in frame.inputFiles())
+    ]
+    if options.out:
+        step(WRITE_STEP)
+        written = result.write(options.out, files=files)
+        lasting = {
+            name: open_table(spark, f"{written}/{name}", options.format) for name in fleeting
+        }
+    else:
+        level = None if is_local(spark) else StorageLevel.MEMORY_AND_DISK_2
+        lasting = {name: result.tables[name].localCheckpoint(True, level) for name in fleeting}
+    result = replace(result, tables=result.tables | lasting)
+    if options.tables:
+        step("Write to the catalog")
+        result.save_tables(options.tables)
     return result
 
 

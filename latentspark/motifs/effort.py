@@ -12,7 +12,7 @@ class Effort(NamedTuple):
     Attributes
     ----------
     pair_walks, node_walks
-        Walks through each pair, and from each node.
+        Walks through each pair, by which the motifs describe it, and from each node.
     most_read
         Of a node's neighbors. A longer list is sampled at even steps.
     most_followed
@@ -35,7 +35,7 @@ class Effort(NamedTuple):
 
 
 FULL = Effort(4, 8, 256, 48, 1, 0)
-LIGHT = Effort(1, 4, 48, 12, 5, 1_000_000)
+LIGHT = Effort(0, 4, 48, 12, 5, 1_000_000)
 
 
 def choose_effort(name: str, n_edges: int) -> Effort:

@@ -51,7 +51,7 @@ def pair_features(
     order = np.argsort(pairs[:, 0], kind="stable")
     heuristics = np.empty((len(pairs), len(HEURISTICS)), np.float32)
     heuristics[order] = _heuristics(graph, pairs[order], effort)
-    if motifs is None:
+    if motifs is None or not effort.pair_walks:
         return heuristics
     batches = np.array_split(pairs, len(pairs) * effort.pair_walks // _BATCH + 1)
     anchored = [_anchored(graph, batch, motifs, seed, effort.pair_walks) for batch in batches]

@@ -151,7 +151,7 @@ def _describe(coordinates: Coordinates, values: Values, batches: np.ndarray) -> 
 
 def for_few_rows(engine: Engine) -> Engine:
     """Return the engine for a pass that reads few rows: this process, if the blocks lie here."""
-    return engine.here() if engine.work.on_one_machine else engine
+    return engine.here() if engine.work.in_place else engine
 
 
 def fetch_rows(

@@ -34,7 +34,9 @@ def folder(spark, tmp_path_factory):
 def test_spark_finds_what_one_process_finds(folder):
     result = latentspark.load(folder)
     tables, metrics = find_motifs(EDGES.src, EDGES.dst, **SMALL)
-    assert result.metrics == pytest.approx(metrics | {"partitions": 3}, rel=0.01)
+    found = result.metrics
+    assert found.pop("effort") == metrics.pop("effort") == "full"
+    assert found == pytest.approx(metrics | {"partitions": 3}, rel=0.01)
     assert result.run["devices"] == ["cpu", "cpu"]
     for name in ("edges", "nodes"):  # to rounding, since the workers train on one thread
         pd.testing.assert_frame_equal(frame(result.tables[name]), frame(tables[name]), atol=0.02)
