@@ -138,8 +138,7 @@ def train_skipgram(
     check_size(n_nodes, dim)
     n_walks = n_nodes * walks_each
     is_small = n_walks * walker.length <= MOST_TOKENS_HERE and n_nodes * dim <= _MOST_MERGED_HERE
-    if is_small and not engine.partitions:
-        engine = engine.here()
+    engine = engine.for_work(is_small=is_small)
     n_tasks = engine.partitions or min(engine.cores, MOST_TASKS)
     n_pieces = math.ceil(2 * n_nodes * dim * n_tasks / _MOST_MERGED_HERE)
     trainer = Trainer(walker, n_walks, dim, window, min(n_pieces, n_nodes))

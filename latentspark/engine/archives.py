@@ -4,12 +4,14 @@ The file is the length of an index, the index as JSON, and the arrays' bytes. An
 disk, but numpy reads it in small pieces, and on an object store each is a request.
 """
 
+import ast
 import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from numpy.lib.format import descr_to_dtype, dtype_to_descr
 
 Arrays = dict[str, np.ndarray]
 
@@ -22,7 +24,7 @@ def write_arrays(stream: pa.NativeFile, arrays: Mapping[str, Any]) -> None:
     plain = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     index, offset = {}, 0
     for name, array in plain.items():
-        index[name] = array.dtype.str, array.shape, offset
+        index[name] = repr(dtype_to_descr(array.dtype)), array.shape, offset
         offset += array.nbytes
     text = json.dumps(index).encode()
     stream.write(len(text).to_bytes(8) + text)
@@ -38,7 +40,7 @@ def read_arrays(stream: pa.NativeFile, names: Iterable[str] | None) -> Arrays:
     arrays = {}
     for name in index if names is None else names:
         dtype, shape, offset = index[name]
-        arrays[name] = array = np.empty(shape, dtype)
+        arrays[name] = array = np.empty(shape, descr_to_dtype(ast.literal_eval(dtype)))
         if array.size:
             stream.seek(start + offset)
             if stream.readinto(_bytes_of(array)) != array.nbytes:

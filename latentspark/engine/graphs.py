@@ -62,7 +62,7 @@ class Edges:
     def engine_for(self, engine: Engine) -> Engine:
         """Return the engine on which a light pass over these edges is quickest."""
         size = sum(max(block.n_edges, block.n_ids // 2) for block in self.blocks)
-        return engine.here() if size <= MOST_EDGES_HERE and not engine.partitions else engine
+        return engine.for_work(is_small=size <= MOST_EDGES_HERE)
 
 
 def edges_in_memory(

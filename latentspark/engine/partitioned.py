@@ -101,7 +101,7 @@ def by_block(blocks: Sequence[Any], by_sample: np.ndarray) -> Iterator[tuple[Any
 
 def engine_for(engine: Engine, n_values: int) -> Engine:
     """Return the engine on which a pass over this many values is quickest."""
-    return engine.here() if n_values <= MOST_VALUES_HERE and not engine.partitions else engine
+    return engine.for_work(is_small=n_values <= MOST_VALUES_HERE)
 
 
 def _pass(

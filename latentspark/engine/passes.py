@@ -74,9 +74,13 @@ class Engine:
     def _free_bytes(self) -> int:
         return free_bytes(self.work)
 
+    def for_work(self, *, is_small: bool) -> "Engine":
+        """Return this engine; or `here` for small work, unless partitions were asked for."""
+        return self.here() if is_small and not self.partitions else self
+
     def for_solving(self, *, is_small: bool) -> "Engine":
-        """Return the engine on which to `solve`: this one, unless that would only cost time."""
-        return self
+        """Return the engine on which to `solve`: as `for_work`, but always where the GPUs are."""
+        return self.for_work(is_small=is_small)
 
     def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         """Return `function(item)` for each item, in order."""

@@ -46,8 +46,7 @@ class SparkEngine(Engine):
     def for_solving(self, *, is_small: bool) -> Engine:
         if self.n_gpus:  # each takes its share of the problems as one batch
             return replace(self, cores=self.n_gpus)
-        may_stay = is_small and (self.device != "cuda" or is_local(self.spark))
-        return self.here() if may_stay and not self.partitions else self
+        return self.for_work(is_small=is_small and (self.device != "cuda" or is_local(self.spark)))
 
     def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
         return self._stage(function, items, None)

@@ -64,7 +64,7 @@ def fit_model(
     rotation: str,
     penalty: float | None,
     seed: int,
-    restarts: Restarts = lambda turning, starts: turning(starts, "cpu"),
+    restarts: Restarts = lambda turning, starts: turning(starts),
 ) -> FactorModel:
     """Fit the model from a leading basis. `n_samples` is the size of a typical group."""
     loadings, covariances = _arranged(*fit_subspace(moments, basis, rank))

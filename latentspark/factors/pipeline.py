@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from latentspark.engine.matrix import Matrix
-from latentspark.engine.passes import Engine
+from latentspark.engine.passes import Engine, one_thread
 from latentspark.errors import InputError
 from latentspark.factors.evidence import CHANGE_Q, Evidence, weigh_evidence
 from latentspark.factors.model import FactorModel, fit_model, random_basis
@@ -84,7 +84,7 @@ def analyze(
         rotation=options.rotation,
         penalty=options.penalty,
         seed=options.seed,
-        restarts=partial(_restart, engine.for_solving(is_small=rank <= 30)),
+        restarts=partial(_restart, engine.for_work(is_small=rank <= 30)),
     )
     directions = model.loadings * given.scales(is_unit)[:, None]
     scores = matrix.times(engine, directions)
@@ -94,9 +94,11 @@ def analyze(
     resampling = reduce_for_resampling(engine, study, moments, basis, model, options)
     evidence = weigh_evidence(resampling.scores(), model.partial_correlations, options.seed)
     cost = len(resampling.group) * n_variables * options.resamples * rank
-    solving = engine.for_solving(is_small=cost <= _MOST_HERE)
-    refits = solving.solve(resampling, solving.shares(options.resamples))
-    cosines, signs = map(np.concatenate, zip(*refits, strict=True))
+    refitting = engine.for_work(is_small=cost <= _MOST_HERE)
+    with one_thread():
+        refits = refitting.map_in_shares(resampling.refit, range(options.resamples))
+    cosines, covariances = map(np.array, zip(*refits, strict=True))
+    (signs,) = engine.for_solving(is_small=True).solve(resampling.signs, [covariances])
 
     stability = cosines.mean(axis=0)
     shares = np.mean(
@@ -157,7 +159,8 @@ def _restart(
     engine: Engine, turning: Turning, starts: np.ndarray
 ) -> list[tuple[float, np.ndarray]]:
     shares = [starts[share.start : share.stop] for share in engine.shares(len(starts))]
-    return [one for some in engine.solve(turning, shares) for one in some]
+    with one_thread():
+        return [one for some in engine.map(turning, shares) for one in some]
 
 
 def _cautions(rotation: str, n_groups: int, stability: np.ndarray, evidence: Evidence) -> list[str]:

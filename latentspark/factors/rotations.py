@@ -31,7 +31,7 @@ class Turning:
         starts[0] = np.eye(rank)
         return starts
 
-    def __call__(self, starts: np.ndarray, device: str) -> list[tuple[float, np.ndarray]]:
+    def __call__(self, starts: np.ndarray) -> list[tuple[float, np.ndarray]]:
         """Return the criterion (less is better) and the rotation reached from each start."""
         if self.rotation == "varimax":
             rows = np.argsort(-np.square(self.loadings).sum(axis=1))[:_MOST_LOADINGS]

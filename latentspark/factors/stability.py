@@ -1,6 +1,5 @@
 """How well the factors and their edges survive refitting on resampled data."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -59,14 +58,13 @@ class Resampling:
     def _fitted(self) -> np.ndarray:
         return self.model.loadings if self.basis is None else self.basis.T @ self.model.loadings
 
-    def __call__(self, numbers: Sequence[int], device: str) -> tuple[np.ndarray, np.ndarray]:
-        """Refit resamples. Return the factors' (n, k) cosines, and (n, n_groups, k, k) signs."""
-        cosines, covariances = map(np.array, zip(*map(self._refit, numbers), strict=True))
+    def signs(self, covariances: np.ndarray, device: str) -> np.ndarray:
+        """Return the signs of the precisions of all refits' (n, n_groups, k, k) covariances."""
         batch = covariances.reshape(-1, *covariances.shape[2:])
         precisions, _ = sparse_precisions(batch, self.rotation, self.model.penalty, device)
-        return cosines, np.sign(precisions).astype(np.int8).reshape(covariances.shape)
+        return np.sign(precisions).astype(np.int8).reshape(covariances.shape)
 
-    def _refit(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+    def refit(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """Return the cosines with the model's factors, and the covariances along their matches."""
         values, fitted = self.work.map_array(self.file), self.model.loadings
         random, rank = np.random.default_rng([self.seed, number]), fitted.shape[1]
@@ -82,7 +80,7 @@ class Resampling:
         # The model's own axes are one start among others, and must win on the criterion.
         starts = turning.starts(N_STARTS[self.rotation] // 4, [self.seed, number])
         starts[0] = polar(loadings.T @ fitted)
-        turn = in_order(turning(starts, "cpu"))[0]
+        turn = in_order(turning(starts))[0]
         if self.rotation == "l1":
             turn = descend_l1(covariances, self.model.penalty, turn)[1]
         cosines = fitted.T @ loadings @ turn
