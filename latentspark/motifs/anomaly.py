@@ -12,6 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
+from latentspark.engine.devices import one_torch_thread
 from latentspark.graph.kernels import kernel
 from latentspark.motifs.features import ALLOCATION, HEURISTICS, LARGER, SMALLER
 from latentspark.motifs.noise import BLOCK_KINDS, N_DRAWS, N_PARTS, Kind
@@ -146,6 +147,7 @@ def _inputs(features: np.ndarray) -> np.ndarray:
     return np.log(np.column_stack([features + floors, *shares])).astype(np.float32)
 
 
+@one_torch_thread()
 def fit_ratio(
     above: np.ndarray, below: np.ndarray, seed: int, device: str, *, forgiving: bool = False
 ) -> Ratio:

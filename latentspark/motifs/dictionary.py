@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from latentspark.engine.devices import one_torch_thread
+
 if TYPE_CHECKING:
     from torch import Tensor
 
@@ -34,6 +36,7 @@ class Dictionary:
     sparsity: float
 
 
+@one_torch_thread()
 def learn_dictionary(
     patches: np.ndarray,
     *,

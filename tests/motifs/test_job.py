@@ -38,8 +38,8 @@ def test_spark_finds_what_one_process_finds(folder):
     assert found.pop("effort") == metrics.pop("effort") == "full"
     assert found == pytest.approx(metrics | {"partitions": 3}, rel=0.01)
     assert result.run["devices"] == ["cpu", "cpu"]
-    for name in ("edges", "nodes"):  # to rounding, since the workers train on one thread
-        pd.testing.assert_frame_equal(frame(result.tables[name]), frame(tables[name]), atol=0.02)
+    for name in ("edges", "nodes"):
+        pd.testing.assert_frame_equal(frame(result.tables[name]), frame(tables[name]), atol=1e-6)
     assert result.links.count() == 100
     assert "&lt;b&gt;0" in result.report
     assert not re.search(r"<b>\d\d\d[<,:]", result.report.partition("Suspect subgraphs")[2])
