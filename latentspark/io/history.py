@@ -100,6 +100,7 @@ class History:
         """Read the forms of the cases that may be tonight's kin or are judged, and some patches.
 
         A form that stood on many nights comes once from before tonight, and once from after.
+        Only judged cases keep their pairs' `features`.
         """
         if (table := outline.table) is None:
             return self.schema.empty_table()
@@ -124,8 +125,15 @@ class History:
         is_first = sql.row_number().over(Window.partitionBy("case_id", form, side).orderBy(order))
         rows = rows.where(is_kin | is_judged | has_patches).withColumn("is_first", is_first == 1)
         rows = rows.where(sql.col("is_first") | has_patches)
-        rows = rows.withColumn("patches", sql.when(has_patches, sql.col("patches")))
-        return rows.select(*self.schema.names).toArrow()
+        pairs = sql.transform(
+            "pairs", lambda pair: pair.withField("features", sql.when(is_judged, pair.features))
+        )
+        patches = sql.when(has_patches, sql.col("patches"))
+        return (
+            rows.withColumns({"pairs": pairs, "patches": patches})
+            .select(*self.schema.names)
+            .toArrow()
+        )
 
     def _listed(self, name: str, values: Collection[str]) -> DataFrame:
         column = pa.array(list(values), pa.string())

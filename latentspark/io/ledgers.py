@@ -52,20 +52,15 @@ def in_common_currency(tallies: DataFrame, money: Money) -> DataFrame:
     )
 
 
-def read_accounts(
-    files: list[str], transfers: Rows, money: Money, engine: SparkEngine
+def amended_accounts(
+    accounts: DataFrame, has_amounts: bool, probabilities: dict[str, float] | None
 ) -> DataFrame:
-    """Return the accounts table, with no amounts unless they could be added up."""
-    accounts = engine.read_files(files)
-    if "amount" not in transfers.columns or money.is_mixed:
-        unknown = sql.lit(None).cast("double")
+    """Blank the amounts if they could not be added up, and add `probability` if it is given."""
+    unknown = sql.lit(None).cast("double")
+    if not has_amounts:
         accounts = accounts.withColumns({"amount_sent": unknown, "amount_received": unknown})
-    return accounts.localCheckpoint()
-
-
-def with_probabilities(accounts: DataFrame, probabilities: dict[str, float]) -> DataFrame:
     if not probabilities:
-        return accounts.withColumn("probability", sql.lit(None).cast("double"))
+        return accounts if probabilities is None else accounts.withColumn("probability", unknown)
     known = pa.table({"account": list(probabilities), "probability": list(probabilities.values())})
     known = sql.broadcast(accounts.sparkSession.createDataFrame(known))
     return accounts.join(known, "account", how="left").fillna({"probability": 0.0})

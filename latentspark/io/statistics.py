@@ -16,6 +16,8 @@ from pyspark.sql import functions as sql
 
 from latentspark.engine.locations import spark_path
 from latentspark.engine.passes import Answer
+from latentspark.engine.session import setting
+from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.delta import SPARK_ERRORS, is_conflict, open_table, pinned
 from latentspark.io.rows import BAD_AMOUNT, Rows
@@ -77,6 +79,7 @@ class Statistics:
     `data` is what the ledger was read from, and `excluded` the accounts that it leaves out.
     """
 
+    engine: SparkEngine
     data: Any
     ledger: Rows
     excluded: DataFrame | None
@@ -125,7 +128,7 @@ class Statistics:
         """Hash the way in which the columns are read, and the accounts that are left out."""
         table, values = self.ledger.table, self.ledger.values
         keys = [as_key(table, self.ledger.columns[end]) for end in ("src", "dst")]
-        zone = table.frame.sparkSession.conf.get("spark.sql.session.timeZone")
+        zone = setting(self.engine.spark, "spark.sql.session.timeZone")
         excluded = None
         if self.excluded is not None:
             excluded = self.excluded.select(sql.bit_xor(sql.xxhash64("account"))).collect()[0][0]
@@ -150,7 +153,7 @@ class Statistics:
     ) -> Answer:
         """Sum up some tallies, or else all the old rows; consume the result, and save it."""
         sealed = self._seal
-        summed = (self._whole() if tallies is None else _merged(tallies)).localCheckpoint()
+        summed = self.engine.hold(self._whole() if tallies is None else _merged(tallies))
         answer = consume(summed)
         if sealed and sealed != seal(self.data, self.ledger, self.opens):
             sealed = None  # the ledger was written to meanwhile

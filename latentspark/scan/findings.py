@@ -159,10 +159,8 @@ def tabulate(
         standing = rank, case.typology, case.score, q_value(case.score)
         summaries.append((case_id, *standing, *period, len(case.roles), case.reason))
         members += [(case_id, *member) for member in case.roles.items()]
-        pairs += [
-            (case_id, *pair, row)
-            for pair, row in zip(case.pairs, case.features.tolist(), strict=True)
-        ]
+        features = case.features.astype(np.float32)
+        pairs += [(case_id, *pair, row) for pair, row in zip(case.pairs, features, strict=True)]
     return _table(summaries, CASES), _table(members, MEMBERS), _table(pairs, PAIRS)
 
 

@@ -61,9 +61,12 @@ def case_rows(findings: Findings, as_of: int) -> list[Row]:
         | {"members": [], "pairs": []}
         for row in to_rows(findings.cases)
     }
-    for name in ("members", "pairs"):
-        for item in to_rows(getattr(findings, name)):
-            rows[item.pop("case_id")][name].append(item)
+    for member in to_rows(findings.members):
+        rows[member.pop("case_id")]["members"].append(member)
+    # As arrays, which take a sixth of the room of lists.
+    features = findings.pairs["features"].to_numpy()
+    for pair, own in zip(to_rows(findings.pairs.drop("features")), features, strict=True):
+        rows[pair.pop("case_id")]["pairs"].append(pair | {"features": own})
     return list(rows.values())
 
 

@@ -11,16 +11,12 @@ from pyspark.sql import functions as sql
 
 from latentspark.engine.locations import spark_path
 from latentspark.engine.progress import Steps
+from latentspark.engine.session import setting
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.evidence import earliest_rows, gather_evidence, pair_totals, relabeled
 from latentspark.io.history import History, Outline, Wanted
-from latentspark.io.ledgers import (
-    in_common_currency,
-    ledger_blocks,
-    read_accounts,
-    with_probabilities,
-)
+from latentspark.io.ledgers import amended_accounts, in_common_currency, ledger_blocks
 from latentspark.io.money import read_money
 from latentspark.io.result import Result
 from latentspark.io.rows import Rows
@@ -82,7 +78,7 @@ def _scan_with(
 ) -> Outcome:
     step("Read the ledger")
     spark, window = engine.spark, read_duration(options.window)
-    zone = time_zone(str(spark.conf.get("spark.sql.session.timeZone"))) or UTC
+    zone = time_zone(setting(spark, "spark.sql.session.timeZone")) or UTC
     history = History(spark, options.history, HISTORY) if options.history else None
     outlining = pool.submit(history.outline if history else Outline)
     opening = pool.submit(open_saved, spark, options.history if options.lookback else None)
@@ -117,7 +113,7 @@ def _scan_with(
         check_size(sizes, facts)
     else:
         step("Sum up the earlier transfers")
-        statistics = Statistics(data, ledger, _excluded(engine, options), period.opens)
+        statistics = Statistics(engine, data, ledger, _excluded(engine, options), period.opens)
         with reading(ledger.table.source):
             earlier, metrics = statistics.read(opening.result(), look_back)
     findings, account_files = scan_blocks(
@@ -135,9 +131,8 @@ def _scan_with(
     found = case_rows(findings, facts["as_of"])
     wanted = Wanted(facts["as_of"], *reach(found, window), verdicts or (), MOST_NIGHTS)
     recalling = pool.submit(history.read, outline, wanted) if history else None
-    listing = pool.submit(read_accounts, account_files, transfers, money, engine)
     pairs = spark.createDataFrame(findings.pairs.drop("features"))
-    evidence = gather_evidence(transfers, pairs).localCheckpoint()
+    evidence = engine.hold(gather_evidence(transfers, pairs))
     add_totals(found, pair_totals(evidence, money).to_pylist())
     decide = partial(
         settle,
@@ -159,18 +154,19 @@ def _scan_with(
     step("Draw the report")
     if [case["case_id"] for case in night.cases] != [case["case_id"] for case in found]:
         evidence = relabeled(evidence, spark.createDataFrame(night.id_table()))
-    accounts = listing.result()
-    if night.probabilities is not None:
-        accounts = with_probabilities(accounts, night.probabilities)
     cases, members = night.case_table(), night.member_table()
     tables = {
         "cases": engine.small_table(cases),
         "members": engine.small_table(members),
         "evidence": evidence,
-        "accounts": accounts,
         "mass_fans": engine.small_table(findings.mass_fans),
         "motifs": engine.small_table(findings.motifs),
     }
+    files = {"accounts": account_files}
+    has_amounts = "amount" in transfers.columns and not money.is_mixed
+    if night.probabilities is not None or not has_amounts:
+        accounts = engine.read_files(files.pop("accounts"))
+        tables["accounts"] = amended_accounts(accounts, has_amounts, night.probabilities)
     metrics = findings.metrics | night.metrics | metrics
     if period.closes is not None:
         metrics["as_of"] = from_micros(period.closes).astimezone(zone).isoformat()
@@ -196,7 +192,7 @@ def _scan_with(
         notes=notes,
     )
     inputs = {"transfers": transfers.describe()}
-    return Outcome(tables, report, inputs, metrics, dict(dropped), findings.cut_short, notes)
+    return Outcome(tables, report, inputs, metrics, dict(dropped), findings.cut_short, notes, files)
 
 
 def _period(ledger: Rows, options: ScanOptions, zone: tzinfo) -> Period:

@@ -115,14 +115,14 @@ def learn(
     earlier = [row for row in past if row["as_of"] < cases[0]["as_of"]]
     judged: dict[str, dict[str, Row]] = {}
     for row in sorted([*earlier, *cases], key=lambda r: (r["as_of"], r["last_time"], r["case_id"])):
-        if row["case_id"] in verdicts:
+        if row["case_id"] in verdicts and row["pairs"][0]["features"] is not None:
             judged.setdefault(row["case_id"], {}).setdefault(row["fingerprint"], row)
     forms = [list(rows.values()) for rows in judged.values()]
     n_true = sum(verdicts[case_id] for case_id in judged)
     metrics: dict[str, Any] = {"verdicts": len(forms), "true_verdicts": n_true, "reranked": False}
     notes = []
     if n_unknown := len(verdicts) - len(forms):
-        notes.append(f"{n_unknown:,} of the verdicts are on cases that this scan does not know.")
+        notes.append(f"{n_unknown:,} of the verdicts are on cases that are unknown, or too old.")
     if (ranker := _fit(forms, verdicts, seed)) is None:
         notes.append(
             f"Learning needs {FEWEST_VERDICTS} true and {FEWEST_VERDICTS} false verdicts, and has "

@@ -45,13 +45,14 @@ def scan_blocks(
     each pair's `key`.
 
     Returns the findings, and the accounts table as Parquet files in the engine's workspace.
-    `step` is told the name of each step as it begins.
+    The blocks' files are removed. `step` is told the name of each step as it begins.
     """
     step("Build the graph")
     past = past if past and past.parts else None
     firsts, lasts = zip(*(block.extremes["time"] for block in blocks), strict=True)
     clock = Clock(int(min(firsts)), int(max(lasts)), window)
     graph, summaries = shard_graph(engine, blocks, partial(reduce_to_pairs, clock, past))
+    engine.discard([block.file for block in blocks])
     n_pairs = sum(summary.n_pair_ends for summary in summaries) // 2
     if not any(summary.n_go_betweens for summary in summaries):
         raise InputError(

@@ -112,7 +112,7 @@ def test_statistics_follow_the_ledger_and_the_exclusions(spark, engine, tmp_path
     def night(day, exclude=None):
         rows = read_transfers(ledger, engine, ScanOptions(), exclude)
         excluded = exclude and listed_accounts(exclude, engine, ScanOptions())
-        counts, metrics = Statistics(ledger, rows, excluded, day * DAY).read(
+        counts, metrics = Statistics(engine, ledger, rows, excluded, day * DAY).read(
             open_saved(spark, history),
             lambda tallies: tallies.where("account = 'b'").select("n_transfers").collect(),
         )
