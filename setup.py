@@ -1,5 +1,6 @@
 """Packaging. The version is read from the package, so that it is written once."""
 
+import os
 import re
 from pathlib import Path
 
@@ -7,6 +8,11 @@ from setuptools import find_packages, setup
 
 HERE = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "latentspark/__init__.py").read_text())[0]
+SPARK = [
+    "pyspark>=4.0.1,<=4.2.0",  # the versions that Delta 4.4 is built for
+    "delta-spark>=4.4.1,<5",
+    "graphframes-py>=0.12.3,<0.13",
+]
 
 setup(
     name="latentspark",
@@ -19,9 +25,8 @@ setup(
     package_data={"latentspark": ["py.typed", "*/templates/*"]},
     entry_points={"console_scripts": ["latentspark = latentspark.cli:main"]},
     install_requires=[
-        "pyspark>=4.0.1,<=4.2.0",  # the versions that Delta 4.4 is built for
-        "delta-spark>=4.4.1,<5",
-        "graphframes-py>=0.12.3,<0.13",
+        # A platform such as Databricks has its own, which must not be replaced.
+        *([] if os.environ.get("LATENTSPARK_WITHOUT_SPARK") else SPARK),
         "duckdb>=1.4",
         "h5py>=3.11",
         "jinja2>=3.1",
@@ -40,11 +45,13 @@ setup(
         "dev": [
             "pyspark[connect]>=4.1.4,<4.2",
             "anndata>=0.11",
+            "databricks-bundles>=1.0",
             "networkx>=3.3",
             "import-linter>=2.18",
             "mypy>=1.13",
             "pytest>=8",
             "pytest-xdist>=3.6",
+            "pyyaml>=6",
             "ruff>=0.8",
         ],
         "benchmarks": [

@@ -38,7 +38,7 @@ def count_cores(spark: SparkSession) -> int:
     if not is_connect(spark):
         return spark.sparkContext.defaultParallelism
     # A Connect client cannot ask, but the server cuts a range into that many partitions.
-    ((last,),) = spark.range(_MOST_CORES).select(sql.max(sql.spark_partition_id())).collect()
+    ((last,),) = spark.range(_MOST_CORES).select(sql.spark_partition_id()).tail(1)
     return int(last) + 1
 
 

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import IO, Any, cast
 
@@ -28,15 +28,22 @@ _SQL_DEFAULTS = {
 }
 
 
+def _version(library: str, tested: str) -> str:
+    """Return a library's version, or the tested one where only the platform's Spark is there."""
+    with suppress(PackageNotFoundError):
+        return version(library)
+    return tested
+
+
 def delta_package() -> str:
     """Return the Maven coordinates of the Delta JAR for the installed Spark."""
     spark = ".".join(pyspark.__version__.split(".")[:2])
-    return f"io.delta:delta-spark_{spark}_2.13:{version('delta-spark')}"
+    return f"io.delta:delta-spark_{spark}_2.13:{_version('delta-spark', '4.4.1')}"
 
 
 def graphframes_package() -> str:
     """Return the Maven coordinates of the JAR for the installed GraphFrames."""
-    return f"io.graphframes:graphframes-spark4_2.13:{version('graphframes-py')}"
+    return f"io.graphframes:graphframes-spark4_2.13:{_version('graphframes-py', '0.12.3')}"
 
 
 def s3_packages() -> list[str]:

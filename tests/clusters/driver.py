@@ -13,7 +13,7 @@ from pyspark.sql import SparkSession
 
 from latentspark import start_session
 from latentspark.cli import main
-from latentspark.engine.spark import SparkEngine
+from latentspark.engine.spark import SparkEngine, _with_gpu_address
 from latentspark.io.result import Result
 
 
@@ -55,7 +55,7 @@ def watch_gpus(log):
 
     def noting(function, item):
         gpu = TaskContext.get().resources().get("gpu")
-        is_solving = getattr(function, "func", function).__name__ == "_with_gpu_address"
+        is_solving = getattr(function, "func", None) is _with_gpu_address
         with open(log, "a") as file:
             print(is_solving, gpu and gpu.addresses[0], file=file)
         return function(item)

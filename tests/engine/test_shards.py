@@ -6,6 +6,7 @@ from latentspark.engine.blocks import write_blocks
 from latentspark.engine.passes import Engine, split
 from latentspark.engine.shards import shard_graph
 from latentspark.engine.workspace import open_workspace
+from latentspark.errors import InputError
 from latentspark.graph.adjacency import offsets
 
 ODD_IDS = ["007", "7", "8000E10", "Zoë", "東京", "<script>", "a b", "😀", "\uffee", "A" * 300]
@@ -49,3 +50,13 @@ def test_shards_are_balanced_by_edges_and_not_by_nodes():
         _, sizes = build(work, src, dst, 3, 4)
     assert len(sizes) == 4
     assert max(sizes) < 1.15 * min(sizes)
+
+
+@pytest.mark.parametrize("in_place", [True, False])
+def test_a_graph_that_will_not_fit_the_disk_is_refused(in_place, monkeypatch):
+    src, dst = np.random.default_rng(0).integers(100, size=(2, 5000)).astype(str)
+    monkeypatch.setattr(Engine, "_free_bytes", lambda _: 100_000)
+    with open_workspace(on_one_machine=in_place) as work:
+        build(work, src[:500], dst[:500], 2, 2)
+        with pytest.raises(InputError, match=r"needs [\d.]+ GB on the disk of each machine"):
+            build(work, src, dst, 2, 2)

@@ -40,3 +40,12 @@ def test_the_graphframes_jar_runs(spark):
     found = GraphFrame(spark.range(5), edges).connectedComponents(algorithm="graphx")
     components = found.groupBy("component").count().collect()
     assert sorted(row["count"] for row in components) == [2, 3]
+
+
+def test_cuda_with_no_gpu_is_refused_even_by_a_job_that_solves_nothing(spark):
+    import torch
+
+    if torch.cuda.is_available():
+        pytest.skip("there is a GPU")
+    with pytest.raises(InputError, match="sees no GPU"):
+        latentspark.sample_walks("absent.csv", device="cuda")
