@@ -1,6 +1,7 @@
 """The history: a Delta table of each night's cases, to which a night is one commit."""
 
 import os
+import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
@@ -10,11 +11,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as sql
 
+from latentspark.engine.cluster import require_reach
 from latentspark.engine.locations import local_path, spark_path
-from latentspark.engine.workspace import locked
+from latentspark.engine.session import is_on_this_machine
+from latentspark.engine.workspace import locked, open_workspace
 from latentspark.errors import InputError
 from latentspark.io.delta import SPARK_ERRORS, is_conflict, open_table
 
@@ -77,6 +81,7 @@ class History:
     def outline(self) -> Outline:
         table = open_table(self.spark, self.location)
         if table is None:
+            self._check_place()
             return Outline()
         if not {"as_of", "case_id", "fingerprint", "format_version"} <= set(table.columns):
             raise InputError(
@@ -95,6 +100,21 @@ class History:
                 f"{self.location} was written in a newer format. Upgrade latentspark to use it."
             )
         return Outline(nights, reduce(xor, (night["digest"] for night in nights), 0), table)
+
+    def _check_place(self) -> None:
+        """Refuse to begin a history in a folder that would be lost with this machine."""
+        if (path := local_path(self.location)) is None:
+            return
+        if name := re.fullmatch(r"(\w+(?:\.\w+)?)\.\w+", self.location, re.ASCII):
+            with suppress(AnalysisException):
+                if self.spark.catalog.databaseExists(name[1]):
+                    raise InputError(
+                        f"--history takes a path, and {self.location} is a table's name. Give a "
+                        "folder on storage that lasts, such as /Volumes/main/default/aml/cases."
+                    )
+        if not is_on_this_machine(self.spark):
+            with open_workspace(os.path.dirname(path), on_one_machine=False) as trial:
+                require_reach(self.spark, trial.location, "history")
 
     def read(self, outline: Outline, wanted: Wanted) -> pa.Table:
         """Read the forms of the cases that may be tonight's kin or are judged, and some patches.
@@ -158,7 +178,7 @@ class History:
             table = open_table(self.spark, self.location)
             if (table is None) != (outline.digest is None):
                 return False
-            mode, options = "errorifexists", {}
+            mode, options = "error", {}
             if table is not None:
                 # Read within the write's own transaction, which any later commit then fails too.
                 now = sql.broadcast(table.select(_digest()))

@@ -1,14 +1,14 @@
 """What investigators send back: the cases that they closed, and their verdicts."""
 
-import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from latentspark.engine.locations import local_path
+from latentspark.engine.locations import open_location
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.tables import Table, read_table
@@ -22,15 +22,23 @@ FALSE = ("false", "0", "no", "cleared", "benign", "false positive")
 
 def _read(data: Any, engine: SparkEngine, options: TextOptions) -> Table | None:
     """Read a table that is empty until the first case has been looked at."""
-    path = local_path(os.fspath(data)) if isinstance(data, str) else None
-    if path and os.path.isfile(path) and os.path.getsize(path) < 200:
-        with open(path, "rb") as file:
-            lines = file.read().lower().split(b"\n")
+    if isinstance(data, str) and (text := _if_short(data)) is not None:
+        lines = text.lower().splitlines() or [b""]
         if not any(line.strip() for line in lines[b"case_id" in lines[0] :]):
             return None
     if isinstance(data, pd.DataFrame) and data.empty:
         return None
     return read_table(data, engine, options, known=["case_id", "verdict"])
+
+
+def _if_short(location: str) -> bytes | None:
+    """Return the contents of a file that may hold no more than a header."""
+    with suppress(InputError, OSError):  # the reader will say what is wrong
+        system, path = open_location(location)
+        if (found := system.get_file_info(path)).is_file and found.size < 200:
+            with system.open_input_stream(path) as stream:
+                return bytes(stream.read())
+    return None
 
 
 def read_closed(data: Any, engine: SparkEngine, options: TextOptions) -> set[str]:

@@ -117,6 +117,8 @@ def test_a_history_is_never_written_over_other_files(spark, ledger, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(InputError, match="other than a Delta table"):
         latentspark.scan_transfers(ledger[:100], history=tmp_path, quiet=True)
+    with pytest.raises(InputError, match="is a table's name"):
+        latentspark.scan_transfers(ledger[:100], history="default.cases", quiet=True)
     with pytest.raises(InputError, match="one in the other"):
         latentspark.scan_transfers(ledger, history=tmp_path / "o/h", out=tmp_path / "o")
 
