@@ -25,10 +25,10 @@ _MOST_MEAN_LIST = 2000
 
 
 def has_graphframes(spark: SparkSession) -> bool:
-    from graphframes import GraphFrame
-
     node = spark.range(1)
     try:
+        from graphframes import GraphFrame
+
         frame = GraphFrame(node, node.select(node.id.alias("src"), node.id.alias("dst")))
         return bool(frame.triplets.columns)  # over Connect, only this reaches the server
     except Exception:  # py4j and Connect each have their own ways to say that a class is missing

@@ -148,7 +148,8 @@ class DeepPlan:
         turns = np.concatenate(
             [random.permutation(training) for _ in range(n_read // len(training) + 1)]
         )
-        for chosen in np.split(turns[:n_read], self.n_steps):
+        for drawn in np.split(turns[:n_read], self.n_steps):
+            chosen = drawn[np.argsort(self.reader.rows[drawn])]  # an order that no blocks change
             pieces = list(self.reader.find(chosen))
             graphs, now = alignment.gather([piece[:2] for piece in pieces], device), current()
             cores = alignment.cores(
@@ -156,9 +157,8 @@ class DeepPlan:
             )
             kept = torch.as_tensor(random.random((len(chosen), _WIDTH)) > _DROPOUT, device=device)
             hidden = outputs_of(layers[:1], cores).relu() * kept / (1 - _DROPOUT)
-            order = chosen[np.concatenate([places for _, _, places in pieces])]
             optimizer.zero_grad()
-            losses(outputs_of(layers[1:], hidden), truth[order]).mean().backward()
+            losses(outputs_of(layers[1:], hidden), truth[chosen]).mean().backward()
             torch.nn.utils.clip_grad_norm_(trained, 1.0)
             optimizer.step()
             schedule.step()

@@ -22,6 +22,10 @@ ROOT = Path(__file__).parents[2]
 KEYS = {"MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": "only-for-this-test"}
 
 
+def without_java_frames(log):
+    return "\n".join(line for line in log.splitlines() if not line.startswith("\tat "))[-6000:]
+
+
 def free_port():
     with socket.socket() as listener:
         listener.bind(("127.0.0.1", 0))
@@ -80,7 +84,7 @@ def drive(environment):
         plan |= {"master": master, "commands": commands, "conf": conf or {}}
         command = [sys.executable, "-m", "tests.clusters.driver", json.dumps(plan, default=str)]
         done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr[-4000:]
+        assert done.returncode == 0, without_java_frames(done.stderr)
         return done.stdout
 
     return drive

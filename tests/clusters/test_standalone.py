@@ -9,7 +9,7 @@ import pytest
 from pyarrow import fs
 
 from latentspark.engine.locations import open_location
-from tests.clusters.conftest import KEYS, ROOT
+from tests.clusters.conftest import KEYS, ROOT, without_java_frames
 from tests.clusters.jobs import JOBS, arguments, assert_same, record_of
 
 INPUTS = "s3a://data/inputs"
@@ -59,7 +59,7 @@ def submit(environment, standalone, store, connector, drivers_disk):
 
 def finish(process, status=0):
     said = process.communicate()[0]
-    assert process.returncode == status, said[-4000:]
+    assert process.returncode == status, without_java_frames(said)
     return said
 
 
