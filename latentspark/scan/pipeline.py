@@ -26,6 +26,7 @@ from latentspark.units import counted, spell_duration
 # The cases listed are those with a q-value up to MOST_Q, and in any event the best FEWEST_CASES.
 MOST_Q = 0.5
 FEWEST_CASES = 100
+_MOST_HERE = 200_000  # transfers, which one process searches sooner than Spark runs 15 stages
 
 
 def scan_blocks(
@@ -49,6 +50,9 @@ def scan_blocks(
     """
     step("Build the graph")
     past = past if past and past.parts else None
+    n_transfers = sum(block.n_edges for block in blocks)
+    is_small = n_transfers + (past.n_rows // 10 if past else 0) <= _MOST_HERE
+    solving, engine = engine.for_solving(is_small=is_small), engine.for_work(is_small=is_small)
     firsts, lasts = zip(*(block.extremes["time"] for block in blocks), strict=True)
     clock = Clock(int(min(firsts)), int(max(lasts)), window)
     graph, summaries = shard_graph(engine, blocks, partial(reduce_to_pairs, clock, past))
@@ -75,7 +79,7 @@ def scan_blocks(
 
     step("Search for rings")
     with ThreadPoolExecutor(1) as pool:  # the motifs' fit is one task, which leaves cores idle
-        learning = pool.submit(_learn_motifs, engine, ledger)
+        learning = pool.submit(_learn_motifs, engine, solving, ledger)
         case_files, ring_scores, runs, n_stopped = _search_rings(engine, ledger, counts)
         model, patches = learning.result()
     habits = fit_habits(ring_scores, runs, ledger.n_active)
@@ -102,7 +106,7 @@ def scan_blocks(
         motifs=model.motifs.to_table(),
         patches=patches[1::2],
         metrics={
-            "transfers": sum(block.n_edges for block in blocks),
+            "transfers": n_transfers,
             "accounts": graph.n_nodes,
             "first_time": pa.scalar(clock.first, TIME).as_py().isoformat(),
             "last_time": pa.scalar(clock.last, TIME).as_py().isoformat(),
@@ -125,10 +129,12 @@ def scan_blocks(
     return findings, engine.map(list_accounts, graph.shards)
 
 
-def _learn_motifs(engine: Engine, ledger: Ledger) -> tuple[unusual.MotifModel, np.ndarray]:
+def _learn_motifs(
+    engine: Engine, solving: Engine, ledger: Ledger
+) -> tuple[unusual.MotifModel, np.ndarray]:
     """Return the motifs, and the packed patches that were sampled for them."""
     patches = np.concatenate(engine.map(ledger.sample_patches, engine.shares(unusual.N_PATCHES)))
-    (model,) = engine.solve(partial(unusual.fit_model, ledger.seed), [patches])
+    (model,) = solving.solve(partial(unusual.fit_model, ledger.seed), [patches])
     return model, patches
 
 

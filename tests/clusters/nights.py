@@ -23,8 +23,11 @@ def run(conf, folder):
     use_settings({key.removeprefix("spark.hadoop."): value for key, value in conf.items()})
     conf |= _libraries(delta=True, s3=True) | {"spark.sql.session.timeZone": ZONE}
     conf |= {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.ui.enabled": "false"}
-    with SparkSession.builder.remote("local[2]").config(map=conf).getOrCreate() as spark:
+    spark = SparkSession.builder.remote("local[2]").config(map=conf).getOrCreate()
+    try:
         print(json.dumps(two_nights(spark, folder)))
+    finally:
+        spark.stop()
 
 
 def two_nights(spark, folder):
