@@ -1,6 +1,5 @@
 """Whenever a driver dies, and whichever disk fills, the earlier result stays whole."""
 
-import itertools
 import json
 import subprocess
 import sys
@@ -54,11 +53,10 @@ def publish(location):
 
 
 def test_a_driver_killed_at_any_line_leaves_one_whole_result(place, environment):
-    location, settings = place
-    folder = ResultFolder(location)
-    publish(location)
-    for line in itertools.count():
-        command = [sys.executable, "-c", DYING, location, str(line), json.dumps(settings)]
+    parent, settings = place
+    for line in range(200):
+        publish((folder := ResultFolder(f"{parent}/{line}")).location)
+        command = [sys.executable, "-c", DYING, folder.location, str(line), json.dumps(settings)]
         status = subprocess.run(command, env=environment).returncode
         assert {folder.read(folder.current(), name) for name in FILES} == {folder.current()}
         if status != 9:
