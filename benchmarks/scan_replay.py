@@ -1,7 +1,7 @@
 """Thirty nights on a growing Delta ledger: `python -m benchmarks.scan_replay`.
 
-Each night's tables are compared with those of a scan with no saved statistics. On the way the
-ledger is treated as real ones are, and the nights pass through every state of the statistics.
+Each night's cases, members and accounts are compared, exactly, with those of a scan in memory,
+which has no saved statistics. On the way the ledger is treated as real ones are.
 """
 
 import tempfile
@@ -12,6 +12,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 import latentspark
+from benchmarks import measures
 from latentspark.datasets import make_bank
 from latentspark.io.result import Result
 
@@ -29,17 +30,26 @@ EVENTS = {
 }
 
 
-def contents(result: Result) -> dict[str, pd.DataFrame]:
-    """Return every table in one order, with ranks in place of ids and no status."""
-    tables = {name: table.toArrow().to_pandas() for name, table in result.tables.items()}
-    ranks = tables["cases"].set_index("case_id")["rank"]
-    for name in ("cases", "members", "evidence"):
-        tables[name]["case_id"] = tables[name].case_id.map(ranks)
-    tables["cases"].pop("status")
-    return {
-        name: table.sort_values(list(table.columns[:2]), ignore_index=True)
-        for name, table in tables.items()
-    }
+def differences(night: Result, ledger: DataFrame, **options: str) -> list[str]:
+    """Name the tables that are not those of a scan in memory, ids and status aside."""
+    findings, accounts = measures.scan(ledger.toArrow().to_pandas(), **options)
+    expected = {name: getattr(findings, name).to_pandas() for name in ("cases", "members")}
+    expected["accounts"] = accounts
+    found = {name: night.tables[name].toArrow().to_pandas() for name in expected}
+    for tables in (found, expected):
+        ranks = tables["cases"].set_index("case_id")["rank"]
+        for name in ("cases", "members"):
+            tables[name]["case_id"] = tables[name].case_id.map(ranks)
+
+    def is_same(name: str) -> bool:
+        columns = list(expected[name].columns)
+        one, other = (
+            tables[name][columns].sort_values(columns[:2], ignore_index=True)
+            for tables in (found, expected)
+        )
+        return bool(one.equals(other))
+
+    return [name for name in expected if not is_same(name)]
 
 
 def append(rows: DataFrame, ledger: str) -> None:
@@ -56,15 +66,16 @@ def main() -> None:
             for statement in EVENTS.get(index, ()):
                 spark.sql(statement.format(t=f"delta.`{ledger}`"))
             append(bank.where(day == as_of), ledger)
-            options = {"as_of": as_of, "lookback": "45d", "quiet": True}
-            night = latentspark.scan_transfers(ledger, history=f"{folder}/history", **options)
-            found, expected = map(contents, (night, latentspark.scan_transfers(ledger, **options)))
-            differing = [name for name in expected if not found[name].equals(expected[name])]
+            options = {"as_of": as_of, "lookback": "45d"}
+            night = latentspark.scan_transfers(
+                ledger, history=f"{folder}/history", quiet=True, **options
+            )
+            differing = differences(night, spark.read.format("delta").load(ledger), **options)
             state = f"{night.metrics['statistics']} {night.metrics.get('proved_by', '')}".strip()
             print(as_of, state, f"differs in {differing}" if differing else "equal", flush=True)
             states[state] += 1
             n_equal += not differing
-    print(f"{n_equal} of {len(NIGHTS)} nights are equal in every table.", dict(states))
+    print(f"{n_equal} of {len(NIGHTS)} nights are equal.", dict(states))
 
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """A ledger of transfers: which columns are which, and which rows count."""
 
+import operator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from latentspark.io.rows import (
 from latentspark.io.tables import Table, read_table, reading
 from latentspark.io.values import as_id, as_number, as_text, as_time, currency_symbol, is_filled
 from latentspark.options import TextOptions, TransferOptions
+from latentspark.units import DAY
 
 ROLES = ("src", "dst", "time", "amount", "currency", "id")
 _TIME_TYPES = ("timestamp", "timestamp_ntz", "date")
@@ -101,7 +103,21 @@ def between(transfers: Rows, opens: int | None, closes: int | None) -> Rows:
         rows = rows.where(time.isNull() | (time > sql.timestamp_micros(sql.lit(opens))))
     if closes is not None:
         rows = rows.where(time.isNull() | (time <= sql.timestamp_micros(sql.lit(closes))))
-    return replace(transfers, keyed=rows)
+    return replace(transfers, keyed=_skipping_files(rows, place_name, opens, closes))
+
+
+def _skipping_files(rows: DataFrame, name: str, opens: int | None, closes: int | None) -> DataFrame:
+    """Repeat the bounds on dates or zoneless times in their own type: a cast skips no files.
+
+    A day's margin leaves the changes of the clocks to the exact bounds.
+    """
+    column, kind = sql.col(name), rows.schema[name].dataType
+    if kind.typeName() in ("timestamp_ntz", "date"):
+        for bound, margin, compare in ((opens, -DAY, operator.ge), (closes, DAY, operator.le)):
+            if bound is not None:
+                limit = sql.timestamp_micros(sql.lit(bound + margin)).cast(kind)
+                rows = rows.where(column.isNull() | compare(column, limit))
+    return rows
 
 
 def _find_columns(

@@ -82,10 +82,18 @@ def transfers(spark, *days):
     return rows.selectExpr("src", "dst", "timestamp_seconds(time) as time", "1.0 as amount")
 
 
-@pytest.mark.parametrize("kind", ["delta", "delta with deletion vectors", "parquet"])
-def test_a_seal_outlasts_new_days_but_no_change_to_old_ones(spark, engine, tmp_path, kind):
+@pytest.mark.parametrize(
+    ("kind", "time"),
+    [("delta", "timestamp_ntz"), ("delta with deletion vectors", "timestamp"), ("parquet", "date")],
+)
+def test_a_seal_outlasts_new_days_but_no_change_to_old_ones(spark, engine, tmp_path, kind, time):
     def add(*days):
-        writer = transfers(spark, *days).write.format(kind.split()[0]).mode("append")
+        rows = transfers(spark, *days)
+        writer = (
+            rows.withColumn("time", rows.time.cast(time))
+            .write.format(kind.split()[0])
+            .mode("append")
+        )
         writer.option("delta.enableDeletionVectors", "vectors" in kind).save(str(tmp_path))
         return sealed()
 
