@@ -202,15 +202,15 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with _interrupted_by_sigterm():
             _run(arguments)
-    except InputError as error:
-        print(f"latentspark: {error}", file=sys.stderr)
-        sys.exit(2)
     except KeyboardInterrupt:
         sys.exit("latentspark: interrupted.")
-    except Exception as error:  # which may come from Python, a task or the JVM
-        if "No space left on device" not in str(error):
+    except Exception as error:
+        if "No space left on device" in str(error):  # whether Python, a task or the JVM says so
+            sys.exit("latentspark: A disk is full. Make room, or give --out or --work-dir another.")
+        if not isinstance(error, InputError):
             raise
-        sys.exit("latentspark: A disk is full. Make room, or give --out or --work-dir another.")
+        print(f"latentspark: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
 @contextmanager

@@ -29,7 +29,8 @@ def share_store_settings(spark: SparkSession) -> None:
         found |= dict(hadoop.getValByRegex(f"^{stores.S3_SETTING}"))
     with suppress(Exception):
         for key, value in sorted(spark.conf.getAll.items(), reverse=True):  # the session's own last
-            if re.match(stores.S3_SETTING, name := key.removeprefix("spark.hadoop.")):
+            name = key.removeprefix("spark.hadoop.")
+            if re.match(stores.S3_SETTING, name) and "(redacted)" not in value:
                 found[name] = value
     stores.use_settings(found)
 

@@ -60,7 +60,9 @@ class Workspace:
             np.save(stream, array, allow_pickle=False)
         return file
 
-    def save_table(self, batches: pa.RecordBatchReader, **options: object) -> str:
+    def save_table(
+        self, batches: pa.RecordBatchReader, group_rows: int = 250_000, **options: object
+    ) -> str:
         """Write rows as Parquet that Spark can read, and return the file's location.
 
         The options are those of a ParquetWriter.
@@ -69,7 +71,7 @@ class Workspace:
         options |= {"coerce_timestamps": "us", "allow_truncated_timestamps": True}
         with stream, pq.ParquetWriter(stream, batches.schema, **options) as writer:
             for batch in batches:
-                writer.write_batch(batch, row_group_size=250_000)
+                writer.write_batch(batch, row_group_size=group_rows)
         return file
 
     def load(self, file: str, names: Iterable[str] | None = None) -> Arrays:

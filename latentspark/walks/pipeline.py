@@ -14,7 +14,7 @@ from latentspark.graph.adjacency import offsets
 from latentspark.walks.options import WalkOptions
 from latentspark.walks.walker import Walker, make_walker
 
-_TOKENS_AT_ONCE = 16_000_000  # one row group, which has its own copy of the ids
+_GROUP_TOKENS = 16_000_000, 56_000_000  # more in a large graph, as each row group repeats the ids
 _MOST_TOKENS_HERE = 20_000_000
 _TOKENS_A_ROW = 50  # for the number of tasks: a token is far less work than a row of input
 _N_EXAMPLES = 12
@@ -70,7 +70,8 @@ def walk_edges(
 def _write_walks(walker: Walker, share: range) -> tuple[str, np.ndarray]:
     """Write some walks, and count them by their length."""
     counts = np.zeros(walker.length + 1, np.int64)
-    size = min(_TOKENS_AT_ONCE // walker.length, 250_000)
+    n_tokens = int(np.clip(12 * walker.graph.n_nodes, *_GROUP_TOKENS))
+    size = min(n_tokens // walker.length, 1_000_000)
 
     def batches() -> Iterator[pa.RecordBatch]:
         for start in share[::size]:
@@ -84,11 +85,12 @@ def _write_walks(walker: Walker, share: range) -> tuple[str, np.ndarray]:
             yield pa.record_batch([numbers, lists], _SCHEMA)
 
     reader = pa.RecordBatchReader.from_batches(_SCHEMA, batches())
-    return walker.graph.work.save_table(reader, **_AS_NUMBERS), counts
+    return walker.graph.work.save_table(reader, group_rows=size, **_AS_NUMBERS), counts
 
 
 def _named(nodes: np.ndarray, ids: pa.Array) -> pa.DictionaryArray:
-    if len(ids) > len(nodes):  # most ids would be written for nothing
-        used, nodes = np.unique(nodes, return_inverse=True)
-        ids = ids.take(used)
+    if 4 * len(ids) > len(nodes):  # many ids would be written for nothing
+        is_used = np.zeros(len(ids), bool)
+        is_used[nodes] = True
+        nodes, ids = (np.cumsum(is_used, dtype=np.int32) - 1)[nodes], ids.filter(is_used)
     return pa.DictionaryArray.from_arrays(nodes.astype(np.int32, copy=False), ids, safe=False)

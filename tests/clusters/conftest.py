@@ -15,6 +15,7 @@ from urllib.request import ProxyHandler, build_opener
 import pytest
 from pyarrow import fs
 
+from benchmarks.inputs import write_inputs
 from latentspark.engine import stores
 from tests.clusters import jobs
 
@@ -74,7 +75,7 @@ def environment(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def inputs(tmp_path_factory):
-    jobs.write_inputs(folder := tmp_path_factory.mktemp("inputs"))
+    write_inputs(folder := tmp_path_factory.mktemp("inputs"))
     return folder
 
 

@@ -3,13 +3,9 @@
 import json
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from latentspark.datasets import make_bank, make_factors, make_motif_graphs
-from latentspark.datasets.cells import make_cells
-from latentspark.datasets.networks import make_planted_graph
 from latentspark.engine.locations import open_location
 from latentspark.io.folder import ResultFolder
 
@@ -30,27 +26,6 @@ JOBS = {
 
 def arguments(job, inputs, out):
     return [*(word.format(inputs) for word in JOBS[job].split()), "--out", f"{out}/{job}"]
-
-
-def write_inputs(folder):
-    def matrix(values):
-        return pd.DataFrame(values).add_prefix("v").rename_axis("id").reset_index()
-
-    make_bank(600, n_rings=6, seed=3).transfers.to_parquet(folder / "bank.parquet")
-    graph = make_planted_graph(300, 2500, exponent=2.5)
-    pd.DataFrame({"src": graph.src, "dst": graph.dst}).to_csv(folder / "edges.csv", index=False)
-    pd.Series(graph.classes[:200], name="label").rename_axis("id").to_csv(folder / "labels.csv")
-    matrix(graph.features).to_parquet(folder / "words.parquet")
-    planted = make_factors(4, 80, 40, 4)
-    groups = np.char.add("g", planted.groups.astype(str))
-    matrix(planted.values).assign(group=groups).to_csv(folder / "matrix.csv", index=False)
-    matrix(planted.values).to_parquet(folder / "matrix.parquet")
-    graphs = make_motif_graphs(40, n_nodes=12)
-    pq.write_table(graphs.edges, folder / "graphs.parquet")
-    pd.Series(graphs.labels, name="label").rename_axis("graph").to_csv(folder / "classes.csv")
-    cells = make_cells(400, 60)
-    matrix(cells.values).to_parquet(folder / "cells.parquet")
-    pd.Series(cells.early, name="early").rename_axis("id").to_csv(folder / "cells.csv")
 
 
 def record_of(location):
