@@ -20,6 +20,7 @@ setup(
     description="Spark jobs that find the few hidden structures behind huge graphs",
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
+    license="Apache-2.0",
     python_requires=">=3.11",
     packages=find_packages(include=["latentspark", "latentspark.*"]),
     package_data={"latentspark": ["py.typed", "*/templates/*"]},

@@ -44,11 +44,11 @@ def words_of(job: str) -> list[str]:
 
 def time_submit(job: str) -> float:
     tools = Path(sys.executable).parent
-    command = [tools / "spark-submit", "--properties-file", ROOT / "conf/local.conf"]
+    command = [f"{tools}/spark-submit", "--properties-file", f"{ROOT}/conf/local.conf"]
     path = {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}"}
     began = time.perf_counter()
     subprocess.run(
-        [*command, ROOT / f"jobs/{job}.py", *words_of(job), "--quiet"],
+        [*command, f"{ROOT}/jobs/{job}.py", *words_of(job), "--quiet"],
         env=os.environ | path,
         capture_output=True,
         check=True,

@@ -32,7 +32,7 @@ def save_tables(tables: Mapping[str, DataFrame], prefix: str, started: str) -> N
     check_prefix(spark, prefix)
     for name in (f"{prefix}_{name}" for name in tables):
         if spark.catalog.tableExists(name):
-            properties = spark.sql("SHOW TBLPROPERTIES IDENTIFIER(:name)", {"name": name})
+            properties = spark.sql(f"SHOW TBLPROPERTIES {name}")  # checked to be a name alone
             if _RUN not in dict(properties.collect()):
                 raise InputError(
                     f"The table {name} is not part of a result. Give --tables another prefix."
