@@ -27,6 +27,7 @@ setup(
         "jinja2>=3.1",
         "numba>=0.61",
         "numpy>=2.0",
+        "openpyxl>=3.1",
         "pandas>=2.2",
         "pyarrow>=18",
         "rich>=13",

@@ -16,6 +16,8 @@ from latentspark.errors import InputError
 # raises ValueError with a description of what it expects.
 Reader = Callable[[Any], Any]
 
+_TABS = ("tab", "\\t")
+
 
 def text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike) or value == "":
@@ -39,6 +41,22 @@ def switch(value: Any) -> bool:
     if not isinstance(value, bool):
         raise ValueError("true or false")
     return value
+
+
+def character(value: Any) -> str:
+    if value not in _TABS and not (
+        len(text(value).encode()) == 1 and value not in ('"', "\n", "\r")
+    ):
+        raise ValueError("one plain character, or `tab`")
+    return str(value)
+
+
+def codec(value: Any) -> str:
+    try:
+        "".encode(text(value))
+    except (LookupError, ValueError):
+        raise ValueError("a known encoding, such as utf-8, cp1252 or utf-16") from None
+    return str(value)
 
 
 def settings(value: Any) -> dict[str, str]:
@@ -74,7 +92,7 @@ def number(least: float, most: float) -> Reader:
     def read(value: Any) -> float:
         try:
             amount = float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             amount = math.nan
         if isinstance(value, bool) or not least <= amount <= most:
             raise ValueError(f"a number from {least:g} to {most:g}")
@@ -195,17 +213,26 @@ class RunOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class TextOptions:
-    """Reading text files"""
+    """Reading text files and workbooks"""
 
-    sep: str | None = option(None, text, "CHAR", "Field separator. By default, detected.")
+    sep: str | None = option(None, character, "CHAR", "Field separator. By default, detected.")
     no_header: bool = option(False, switch, "", "There is no header: columns are 1, 2, 3...")
     decimal: str | None = option(
         None, one_of(".", ","), ".|,", "Decimal mark. By default, what the numbers show."
     )
-    encoding: str = option("utf-8", text, "NAME", "Text encoding.")
+    encoding: str = option("utf-8", codec, "NAME", "Text encoding.")
+    sheet: str | None = option(None, text, "NAME", "The input's sheet, if its .xlsx has several.")
     drop_bad_rows: bool = option(
         False, switch, "", "Count and leave out rows that cannot be read, instead of stopping."
     )
+
+    @property
+    def separator(self) -> str | None:
+        return "\t" if self.sep in _TABS else self.sep
+
+    def for_side_table(self) -> "TextOptions":
+        """Return the options that a side table shares with the input. Its dialect is its own."""
+        return TextOptions(encoding=self.encoding, decimal=self.decimal)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from latentspark.io import spelling
 
 TEXT = pa.large_string()
-_NO_NUMBER = pa.array([*spelling.NO_VALUE, "", "N/A", "n/a", "#N/A", "None"], TEXT)
+_NO_NUMBER = pa.array(spelling.NO_NUMBER, TEXT)
 _NULL = pa.scalar(None, TEXT)
 
 
@@ -71,27 +71,17 @@ def numbers(column: pa.Array, decimal: str = ".") -> np.ndarray:
     text = pc.if_else(pc.is_in(text, _NO_NUMBER), _NULL, text)
     if decimal == "." or not pc.any(pc.match_substring(text, ".")).as_py():
         try:
-            return numbers(_with_point(text, decimal).cast(pa.float64()))
+            plain = text if decimal == "." else pc.replace_substring(text, ",", ".")
+            return numbers(plain.cast(pa.float64()))
         except pa.ArrowInvalid:
             pass
-    bare = _bare(text)
-    fits = pc.and_(
-        pc.match_substring_regex(bare, spelling.number_pattern(decimal)),
-        pc.match_substring_regex(bare, r"^[^eE]*\d"),
-    )
-    plain = _with_point(pc.replace_substring(bare, "," if decimal == "." else ".", ""), decimal)
-    return numbers(pc.if_else(fits, plain, pa.scalar("inf", TEXT)).cast(pa.float64()))
+    return numbers(_rewritten(text, spelling.number_rewrites(decimal)).cast(pa.float64()))
 
 
-def _with_point(text: pa.Array, decimal: str) -> pa.Array:
-    return text if decimal == "." else pc.replace_substring(text, ",", ".")
-
-
-def _bare(text: pa.Array) -> pa.Array:
-    bare = pc.replace_substring(
-        pc.replace_substring_regex(text, spelling.PADDING, ""), "\u2212", "-"
-    )
-    return pc.replace_substring_regex(bare, spelling.ACCOUNTANTS_MINUS, r"-\1\2")
+def _rewritten(text: pa.Array, rewrites: Sequence[spelling.Rewrite]) -> pa.Array:
+    for pattern, replacement in rewrites:
+        text = pc.replace_substring_regex(text, pattern, replacement)
+    return text
 
 
 def joined(columns: Sequence[pa.Array]) -> pa.Array:
@@ -102,11 +92,11 @@ def joined(columns: Sequence[pa.Array]) -> pa.Array:
 
 
 def decimal_mark(columns: Sequence[pa.Array], sep: str | None, where: str) -> str:
-    """Work out the decimal mark from a spread of the values of some columns of text."""
-    text = texts(joined(columns))
+    """Work out the decimal mark from a spread of the values of those columns that are text."""
+    text = texts(joined([column for column in columns if is_text(column.type)]))
     marked = text.filter(pc.match_substring_regex(text, "[.,]"))
     spread = marked[:: max(1, len(marked) // 2000)]
-    return spelling.decimal_mark(_bare(spread).to_pylist(), sep, where)
+    return spelling.decimal_mark(_rewritten(spread, spelling.BARE_NUMBER).to_pylist(), sep, where)
 
 
 def hold_numbers(columns: Sequence[pa.Array], decimal: str = ".") -> np.ndarray:

@@ -1,7 +1,7 @@
 """A table of the edges of many graphs, with a table of their nodes."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,7 +20,7 @@ from latentspark.io import cells
 from latentspark.io.edges import NO_WEIGHT
 from latentspark.io.side import read_side_table
 from latentspark.io.spelling import find_name
-from latentspark.io.streams import Streams
+from latentspark.io.streams import Streams, gathered
 from latentspark.options import CollectionOptions, flag
 from latentspark.units import listed
 
@@ -57,9 +57,8 @@ def read_collection(
 ) -> Collection:
     """Read edges with a column `graph`; without one they are a single graph."""
     columns = _find_columns(streams, options)
-    parts = streams.run(partial(_read_stream, engine.work, columns, options.drop_bad_rows))
-    chunks = [chunk for some, _ in parts for chunk in some]
-    dropped = sum((counts for _, counts in parts), Counter[str]())
+    read = partial(_read_stream, engine.work, columns, options.drop_bad_rows)
+    chunks, dropped = streams.run(read)
     if not chunks:
         raise InputError(
             f"{streams.source} has no edges to work on (left out: {dict(dropped)}). Check that "
@@ -108,10 +107,7 @@ def _find_columns(streams: Streams, options: CollectionOptions) -> _Columns:
     weight = None if options.weight == NO_WEIGHT else optional("weight")
     usual = [name for name in _USUAL_MODES if find_name(names, name) not in (None, graph)]
     asked = usual if options.mode is None else [name for name in options.mode if name != "none"]
-    spelled = [streams.head[weight]] if weight in streams.head else []
-    decimal = options.decimal or cells.decimal_mark(
-        [column for column in spelled if cells.is_text(column.type)], streams.sep, streams.source
-    )
+    decimal = streams.decimal_mark([weight], options)
     modes = {name.lower(): require(name, "mode") for name in asked}
     return _Columns(streams.source, graph, ends, modes, weight, find_name(names, "sign"), decimal)
 
@@ -125,9 +121,8 @@ def _key(batch: pa.RecordBatch, places: list[int]) -> pa.Array:
 
 def _read_stream(
     work: Workspace, columns: _Columns, drop_bad_rows: bool, batches: Batches, dropped: Counter[str]
-) -> tuple[list[Chunk], Counter[str]]:
-    chunks, waiting = [], []
-    for batch in batches:
+) -> Iterator[Chunk]:
+    def edges(batch: pa.RecordBatch) -> pa.RecordBatch:
         everyone = pa.repeat(pa.scalar(ONE_GRAPH, cells.TEXT), len(batch))
         graph = everyone if columns.graph is None else _key(batch, [columns.graph])
         src, dst = (_key(batch, places) for places in columns.ends)
@@ -150,14 +145,11 @@ def _read_stream(
         is_blank = pc.and_(src.is_null(), graph.is_null()).to_numpy(False)
         dropped["no graph or node"] += int(np.sum(~is_named & ~is_blank))
         dropped["unreadable weight"] += int(is_bad.sum())
-        edges = pa.record_batch([graph, src, dst, *modes, weights], [""] * (4 + len(modes)))
-        waiting.append(edges.filter(is_named & ~is_bad))
-        if sum(map(len, waiting)) > BLOCK_VALUES // 4:
-            chunks.append(edge_chunk(work, pa.Table.from_batches(waiting)))
-            waiting = []
-    if sum(map(len, waiting)):
-        chunks.append(edge_chunk(work, pa.Table.from_batches(waiting)))
-    return chunks, dropped
+        rows = pa.record_batch([graph, src, dst, *modes, weights], [""] * (4 + len(modes)))
+        return rows.filter(is_named & ~is_bad)
+
+    for some in gathered(map(edges, batches), len, BLOCK_VALUES // 4):
+        yield edge_chunk(work, pa.Table.from_batches(some))
 
 
 def _read_nodes(data: Any, engine: SparkEngine, options: CollectionOptions) -> pa.Table:

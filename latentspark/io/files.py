@@ -1,6 +1,7 @@
 """Which files a path stands for, and what they hold."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -13,20 +14,22 @@ from pyspark.sql import SparkSession
 
 from latentspark.engine.locations import local_path, spark_path
 from latentspark.errors import InputError
+from latentspark.options import public_address
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _KINDS = {"parquet": "parquet", "pq": "parquet", "json": "json", "jsonl": "json", "ndjson": "json"}
-_KINDS |= dict.fromkeys(("csv", "tsv", "txt"), "text")
+_KINDS |= dict.fromkeys(("csv", "tsv", "txt"), "text") | {"xlsx": "workbook", "xlsm": "workbook"}
 
 
 @dataclass(frozen=True)
 class Files:
-    """The files under a path, all of one kind: "parquet", "json" or "text"."""
+    """The files under a path, all of one kind: "parquet", "json", "text" or "workbook"."""
 
     source: str
     kind: str
     sizes: dict[str, int]
     is_here: bool
+    sheet: str | None = None
 
     def folders_of(self, file: str) -> tuple[str, ...]:
         """Return the folders between the source and one of its files."""
@@ -87,6 +90,7 @@ def is_in_catalog(spark: SparkSession, source: str) -> bool:
 
 def list_files(spark: SparkSession, source: str) -> Files:
     """List a file or folder: directly if it is on this machine, or else through Spark."""
+    source, sheet = _without_sheet(source)
     here = is_here(source)
     sizes = _list_here(local_path(source) or "") if here else _list_remote(spark, source)
     kinds = {
@@ -94,11 +98,30 @@ def list_files(spark: SparkSession, source: str) -> Files:
     }
     if len(kinds) > 1:
         raise InputError(f"{source} holds files of several formats. Give a folder of one kind.")
-    return Files(source, kinds.pop() if kinds else "text", sizes, here)
+    return Files(source, kinds.pop() if kinds else "text", sizes, here, sheet)
+
+
+def empty(source: str) -> InputError:
+    return InputError(
+        f"{public_address(source)} is empty: it has no rows. Check the export that wrote it."
+    )
+
+
+def unlike(file: str) -> InputError:
+    return InputError(
+        f"{public_address(file)} has other columns than the files before it. Give files with the "
+        "same columns, and --no-header if they are text that has none."
+    )
+
+
+def _without_sheet(source: str) -> tuple[str, str | None]:
+    """Split `book.xlsx#Sheet`."""
+    parts = re.fullmatch(r"(?i)(.+\.xls[xm])#([^/]+)", source)
+    return (parts[1], parts[2]) if parts else (source, None)
 
 
 def _kind(file: str) -> str | None:
-    name, suffix = os.path.splitext(file.lower().rstrip("/"))
+    name, suffix = os.path.splitext(_without_sheet(file)[0].lower().rstrip("/"))
     return _KINDS.get((os.path.splitext(name)[1] if suffix in CODECS else suffix)[1:])
 
 
@@ -107,17 +130,20 @@ def _sniff(file: str) -> str:
     with open(file, "rb") as stream:
         magic = stream.read(4)
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise InputError(f"{file} is a workbook or an archive. Save the table as CSV or Parquet.")
+        raise InputError(
+            f"{file} is an archive, or a workbook that is not .xlsx. Save the table as CSV, "
+            "Parquet or .xlsx."
+        )
     return "parquet" if magic == b"PAR1" else "text"
 
 
 def _list_here(path: str) -> dict[str, int]:
-    """Return the sizes of the files with data. Spark's own, such as _SUCCESS, are passed over."""
+    """Return the sizes of the files with data. Spark's own, and Excel's, are passed over."""
     if not os.path.isdir(path):
         return {path: size} if (size := os.path.getsize(path)) else {}
     sizes: dict[str, int] = {}
     for name in sorted(os.listdir(path)):
-        if name[0] not in "._" or "=" in name:
+        if not name.startswith((".", "_", "~$")) or "=" in name:
             sizes |= _list_here(os.path.join(path, name))
     return sizes
 

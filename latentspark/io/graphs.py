@@ -1,6 +1,5 @@
 """Edges with their types and their order in time, and every node that the input names."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -17,7 +16,8 @@ from latentspark.io.matrices import read_matrix
 from latentspark.io.rows import BAD_TIME, Rows
 from latentspark.io.side import SideTable, read_side_table
 from latentspark.io.tables import Table, read_table, reading
-from latentspark.io.values import as_id, as_number, as_time
+from latentspark.io.times import are_counts, as_time
+from latentspark.io.values import as_id, as_number
 from latentspark.options import EdgeOptions, MatrixOptions
 
 MOST_TYPES = 1000
@@ -87,9 +87,7 @@ def _with_order(rows: Rows, options: Any) -> Rows:
 
 def _order(table: Table, place: int, options: Any) -> Column:
     """Return times as numbers. Only their order matters, so plain numbers need no unit."""
-    values = table.sample(place)
-    n_numbers = sum(bool(re.fullmatch(r"-?\d+([.,]\d*)?([eE][-+]?\d+)?", v)) for v in values)
-    if not options.time_format and (options.time_unit or 2 * n_numbers > len(values)):
+    if not options.time_format and (options.time_unit or are_counts(table.sample(place))):
         return as_number(table, place, options.decimal)
     time = as_time(table, place, unit=None, spelling=options.time_format, decimal=options.decimal)
     return sql.unix_micros(time).cast("double")

@@ -53,7 +53,7 @@ def ledger_blocks(
     has_bad_rows = any(dropped[reason] for reason in (BROKEN_LINE, BAD_TIME, BAD_AMOUNT))
     if not blocks or (has_bad_rows and not drop_bad_rows):
         transfers.to_blocks(engine, drop_bad_rows=drop_bad_rows)  # raises, naming the cause
-    return blocks, dropped + Counter({BROKEN_LINE: transfers.table.n_dropped})
+    return blocks, dropped + transfers.table.dropped
 
 
 def _totals(earlier: DataFrame, money: Money) -> DataFrame:

@@ -1,7 +1,7 @@
 """A matrix with a row for each value: its sample, its variable, and the value."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from functools import partial
 
@@ -17,9 +17,9 @@ from latentspark.engine.spark import Batches
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
 from latentspark.io import cells
+from latentspark.io.files import empty
 from latentspark.io.spelling import find_name
-from latentspark.io.streams import Streams
-from latentspark.io.tables import empty
+from latentspark.io.streams import Streams, gathered
 from latentspark.io.wide import not_a_number
 from latentspark.options import MatrixOptions
 from latentspark.units import listed
@@ -60,14 +60,11 @@ def read_long(
     annotations: Collection[str],
 ) -> Matrix:
     """Read entries into a sparse matrix, whose samples and variables are in order of name."""
-    spelled = [streams.head[at] for at in places[2:] if at in streams.head]
-    decimal = options.decimal or cells.decimal_mark(
-        [column for column in spelled if cells.is_text(column.type)], streams.sep, streams.source
-    )
+    decimal = streams.decimal_mark(places[2:], options)
     found = [find_name(streams.names, name) for name in annotations]
     asked = {streams.names[at]: at for at in found if at is not None}
-    parts = streams.run(partial(_read_stream, engine.work, streams.source, places, asked, decimal))
-    saved = [one for some, _ in parts for one in some]
+    read = partial(_read_stream, engine.work, streams.source, places, asked, decimal)
+    saved, dropped = streams.run(read)
     if not (chunks := [chunk for chunk, _ in saved]):
         raise empty(streams.source)
     samples, variables = (all_names(engine.work, chunks, place) for place in (0, 1))
@@ -76,7 +73,7 @@ def read_long(
     return replace(
         from_entries(engine, entries, ids, symbols, streams.source),
         annotations=_by_sample([labels for _, labels in saved], samples, streams.source),
-        rows_dropped=dict(sum((dropped for _, dropped in parts), Counter[str]())),
+        rows_dropped=dict(dropped),
     )
 
 
@@ -88,9 +85,8 @@ def _read_stream(
     decimal: str,
     batches: Batches,
     dropped: Counter[str],
-) -> tuple[list[tuple[Chunk, pa.Table]], Counter[str]]:
-    chunks, waiting = [], []
-    for batch in batches:
+) -> Iterator[tuple[Chunk, pa.Table]]:
+    def entries(batch: pa.RecordBatch) -> pa.RecordBatch:
         ids, names, written = (batch[at] for at in places)
         ids, names, values = cells.texts(ids), cells.texts(names), cells.numbers(written, decimal)
         for row in np.flatnonzero(np.isinf(values))[:1]:
@@ -103,13 +99,10 @@ def _read_stream(
             values.astype(float),
             *(cells.texts(batch[at]) for at in asked.values()),
         ]
-        waiting.append(pa.record_batch(columns, ["", "variable", "value", *asked]).filter(kept))
-        if sum(map(len, waiting)) > BLOCK_VALUES // 2:
-            chunks.append(_save_chunk(work, pa.Table.from_batches(waiting)))
-            waiting = []
-    if sum(map(len, waiting)):
-        chunks.append(_save_chunk(work, pa.Table.from_batches(waiting)))
-    return chunks, dropped
+        return pa.record_batch(columns, ["", "variable", "value", *asked]).filter(kept)
+
+    for some in gathered(map(entries, batches), len, BLOCK_VALUES // 2):
+        yield _save_chunk(work, pa.Table.from_batches(some))
 
 
 def _save_chunk(work: Workspace, rows: pa.Table) -> tuple[Chunk, pa.Table]:

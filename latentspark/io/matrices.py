@@ -15,6 +15,7 @@ from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.h5ad import is_anndata, read_anndata, read_h5ad
 from latentspark.io.long import long_columns, read_long
+from latentspark.io.spelling import TOTALS
 from latentspark.io.streams import Streams, open_streams
 from latentspark.io.tenx import read_tenx, tenx_files
 from latentspark.io.wide import read_wide
@@ -34,12 +35,14 @@ def read_matrix(
     hold numbers. Other columns of text are kept too.
     """
     matrix = _read(data, engine, options, [name for name in annotations if name])
-    if options.transpose:
-        matrix = transpose(engine, matrix)
-    if matrix.samples[-1].as_py().lower() in ("total", "grand total", "sum"):
+    if matrix.samples[-1].as_py().lower() in TOTALS:
         kept = np.arange(len(matrix.samples)) < max(len(matrix.samples) - 1, 1)
         dropped = matrix.rows_dropped | {"total": int(np.sum(~kept))}
         matrix = replace(matrix.keep_samples(engine, kept), rows_dropped=dropped)
+    if options.transpose and matrix.symbols[1:] and matrix.symbols[-1].lower() in TOTALS:
+        kept = np.arange(len(matrix.symbols)) < len(matrix.symbols) - 1
+        dropped = matrix.rows_dropped | {"total": 1}
+        matrix = replace(matrix.keep_variables(engine, kept), rows_dropped=dropped)
     counts = pc.value_counts(matrix.samples)
     if len(counts) < len(matrix.samples):
         repeated = counts.filter(pc.greater(counts.field("counts"), 1)).field("values")
@@ -66,16 +69,18 @@ def is_table(data: Any) -> bool:
 def _read(data: Any, engine: SparkEngine, options: MatrixOptions, asked: list[str]) -> Matrix:
     path = os.fspath(data) if isinstance(data, str | os.PathLike) else ""
     if is_anndata(data):
-        return read_anndata(data, options.layer, engine, asked)
-    if path.lower().endswith(".h5ad"):
-        return read_h5ad(path, options.layer, engine, asked)
-    if options.layer:
+        matrix = read_anndata(data, options.layer, engine, asked)
+    elif path.lower().endswith(".h5ad"):
+        matrix = read_h5ad(path, options.layer, engine, asked)
+    elif options.layer:
         raise InputError("Only AnnData and .h5ad files have layers. Leave out --layer.")
-    if isinstance(data, np.ndarray) or sparse.issparse(data):
-        return matrix_in_memory(engine, data)
-    if path and (files := tenx_files(path)):
-        return read_tenx(path, files, engine)
-    streams = data if isinstance(data, Streams) else open_streams(data, engine, options)
-    if places := long_columns(streams):
-        return read_long(streams, places, engine, options, asked)
-    return read_wide(streams, engine.work, options, asked)
+    elif isinstance(data, np.ndarray) or sparse.issparse(data):
+        matrix = matrix_in_memory(engine, data)
+    elif path and (files := tenx_files(path)):
+        matrix = read_tenx(path, files, engine, options.encoding)
+    else:
+        streams = data if isinstance(data, Streams) else open_streams(data, engine, options)
+        if not (places := long_columns(streams)):
+            return read_wide(streams, engine, options, asked)
+        matrix = read_long(streams, places, engine, options, asked)
+    return transpose(engine, matrix) if options.transpose else matrix

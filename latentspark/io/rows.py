@@ -11,16 +11,19 @@ from pyspark.sql import functions as sql
 from latentspark.engine.blocks import Block
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
-from latentspark.io.tables import Table, empty, reading
+from latentspark.io.delimited import BROKEN_LINE
+from latentspark.io.files import empty
+from latentspark.io.spelling import TOTALS
+from latentspark.io.tables import Table, reading
 from latentspark.io.values import as_key
 from latentspark.options import PairOptions
 
 # The reasons that stop a run. The second word of each is the role of the column at fault.
-BROKEN_LINE, BAD_TIME, BAD_AMOUNT = "unreadable line", "unreadable time", "unreadable amount"
+BAD_TIME, BAD_AMOUNT = "unreadable time", "unreadable amount"
 BAD_WEIGHT, NEGATIVE_WEIGHT = "unreadable weight", "negative weight"
 NO_NODE = "no node"
 _REMEDIES = {
-    BROKEN_LINE: "Mend it",
+    BROKEN_LINE: "Mend it, give --encoding if its bytes are not valid UTF-8",
     BAD_TIME: "Mend it, give --time-format or --time-unit",
     BAD_AMOUNT: "Mend or blank it, give --decimal",
     BAD_WEIGHT: "No weight may be missing or over 1e27: mend it, give --decimal or --weight none",
@@ -100,7 +103,7 @@ class Rows:
         for reason in () if drop_bad_rows else _REMEDIES:
             if dropped[reason]:
                 raise InputError(self._complaint(reason, dropped[reason]))
-        dropped += Counter({BROKEN_LINE: table.n_dropped})
+        dropped += table.dropped
         if not blocks and not dropped:
             raise empty(table.source)
         if not any(block.n_edges for block in blocks):
@@ -131,8 +134,9 @@ class Rows:
 def _keeping_nodes(edges: DataFrame) -> DataFrame:
     """Move the reason from `skip` to `idle` in the rows that are no edges, but name a node."""
     skip, either = sql.col("skip"), sql.coalesce("src", "dst")
-    # A comment of one field has no second node either.
-    names_node = sql.when(skip == NO_NODE, ~either.rlike("^[#%] ")).otherwise(
+    # A comment of one field has no second node either, nor has a row of totals.
+    is_remark = either.rlike(f"(?i)^[#%] |^({'|'.join(TOTALS)})$")
+    names_node = sql.when(skip == NO_NODE, ~is_remark).otherwise(
         ~skip.isin(BROKEN_LINE, "header", "comment")
     )
     return edges.withColumn("idle", sql.when(names_node, skip)).withColumns(

@@ -1,5 +1,6 @@
 """Named sets of variables: a GMT file, or a table of variable and set."""
 
+import io
 import math
 import os
 import re
@@ -14,7 +15,7 @@ from latentspark.errors import InputError
 from latentspark.io.files import list_files
 from latentspark.io.side import read_side_table
 from latentspark.io.tables import reading
-from latentspark.io.text import clean_copy, open_texts
+from latentspark.io.text import decoding, open_files
 from latentspark.options import TextOptions
 
 _SET_NAMES = ("set", "sector", "pathway", "term", "gs_name")
@@ -53,10 +54,10 @@ def read_sets(
 
 
 def _gmt_rows(source: str, engine: SparkEngine, options: TextOptions) -> list[list[str]]:
-    lines = []
+    lines: list[str] = []
     with reading(os.fspath(source)):
-        for name, stream in open_texts(list_files(engine.spark, source), engine.spark):
-            if copy := clean_copy(name, stream, options.encoding, lambda _: 0, engine.work):
-                lines += copy[0].read_text("utf-8").split("\n")
-    rows = [[cell.strip(' "') for cell in line.split("\t")] for line in lines]
+        for _, name, stream in open_files(list_files(engine.spark, source), engine.spark):
+            with decoding(name, options.encoding):
+                lines += io.TextIOWrapper(stream, options.encoding)
+    rows = [[cell.strip(' "\n\ufeff') for cell in line.split("\t")] for line in lines]
     return [row for row in rows if row[2:] and not row[0].startswith("# ")]

@@ -1,6 +1,7 @@
 """Side tables: a few facts about each sample, node or graph, which the driver can hold."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,8 +14,9 @@ from latentspark.engine.matrix import Matrix
 from latentspark.engine.spark import Batches, SparkEngine
 from latentspark.errors import InputError
 from latentspark.io import cells
-from latentspark.io.spelling import NO_VALUE, find_name
-from latentspark.io.streams import open_streams
+from latentspark.io.dialect import Expected
+from latentspark.io.spelling import NO_VALUE, TOTALS, find_name, folded
+from latentspark.io.streams import USUAL_NAMES, open_streams
 from latentspark.options import TextOptions, flag
 from latentspark.units import listed
 
@@ -81,20 +83,32 @@ def as_numbers(
 
 
 def read_side_table(
-    data: Any, engine: SparkEngine, options: TextOptions, ids: pa.Array | None = None
+    data: Any,
+    engine: SparkEngine,
+    options: TextOptions,
+    ids: pa.Array | None = None,
+    *,
+    is_list: bool = False,
 ) -> SideTable:
     """Read a path or a DataFrame with its id first. Its dialect is its own, not the input's.
 
-    A text file needs no header if its first id is among `ids`.
+    A text file needs no header if its first id is among `ids`. If it `is_list`, the id may be
+    all that a line holds.
     """
-    streams = open_streams(data, engine, TextOptions(encoding=options.encoding))
+
+    def starts_with_data(rows: list[list[str]]) -> bool:
+        is_named = len(rows[0]) > 1 and all(folded(cell) in USUAL_NAMES for cell in rows[0])
+        return ids is not None and not is_named and bool(pc.any(pc.equal(ids, rows[0][0])).as_py())
+
+    expected = Expected(USUAL_NAMES, starts_with_data, is_list)
+    streams = open_streams(data, engine, options.for_side_table(), expected)
     names = [streams.names[place] for place in streams.order]
-    parts = [part for some in streams.run(partial(_texts, streams.order)) for part in some]
-    if streams.sep and ids is not None and pc.any(pc.equal(ids, names[0])).as_py():
-        parts.insert(0, [cells.texts(pa.array([name])) for name in names])
-        names = [str(place + 1) for place in range(len(names))]
+    parts, _ = streams.run(partial(_texts, streams.order))
     columns = [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
-    columns = [cells.without_point_zero(c.filter(columns[0].is_valid())) for c in columns]
+    kept = columns[0].is_valid().to_numpy(False)
+    if streams.sep and (columns[0][-1].as_py() or "").lower() in TOTALS:
+        kept[-1] = False
+    columns = [cells.without_point_zero(column.filter(kept)) for column in columns]
     if streams.sep:
         columns[1:] = map(_without_placeholders, columns[1:])
     return SideTable(streams.source, names, columns, streams.sep, options.decimal)
@@ -102,13 +116,11 @@ def read_side_table(
 
 def _without_placeholders(texts: pa.Array) -> pa.Array:
     """Blank what R, pandas and spreadsheets write for a missing label."""
-    return pc.if_else(
-        pc.is_in(texts, pa.array([*NO_VALUE, "N/A", "#N/A"], cells.TEXT)), None, texts
-    )
+    return pc.if_else(pc.is_in(texts, pa.array(NO_VALUE, cells.TEXT)), None, texts)
 
 
-def _texts(order: list[int], batches: Batches, _: Counter[str]) -> list[list[pa.Array]]:
-    return [[cells.texts(batch[place]) for place in order] for batch in batches]
+def _texts(order: list[int], batches: Batches, _: Counter[str]) -> Iterator[list[pa.Array]]:
+    return ([cells.texts(batch[place]) for place in order] for batch in batches)
 
 
 def check_overlap(side: SideTable, matrix: Matrix) -> None:

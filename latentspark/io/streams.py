@@ -3,12 +3,11 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pandas as pd
 import pyarrow as pa
@@ -23,16 +22,26 @@ from latentspark.engine.spark import Batches, SparkEngine
 from latentspark.errors import InputError
 from latentspark.io import cells
 from latentspark.io.columnar import from_pandas, with_partition
-from latentspark.io.delimited import Dialect, JsonLines, first_wide_line
-from latentspark.io.files import Files, is_delta, is_in_catalog, list_files
-from latentspark.io.tables import FRAME, Table, empty, read_table, reading
-from latentspark.io.text import clean_copy, fits_the_driver, open_texts
+from latentspark.io.delimited import open_delimited, read_lines
+from latentspark.io.dialect import Expected, find_dialect
+from latentspark.io.files import Files, empty, is_delta, is_in_catalog, list_files, unlike
+from latentspark.io.json_lines import JsonLines
+from latentspark.io.spelling import folded
+from latentspark.io.tables import FRAME, Table, read_table, reading
+from latentspark.io.text import decoding, fits_the_driver
 from latentspark.options import TextOptions, public_address
 
 # A reader is given one stream, and a counter for the rows that are left out of it.
-Reader = Callable[[Batches, Counter[str]], Any]
+Reader = Callable[[Batches, Counter[str]], Iterable[Any]]
+Answer = tuple[list[Any], Counter[str]]
+Part = TypeVar("Part")
 
 ID_NAMES = ("id", "sample", "sample_id", "cell", "cell_id", "barcode", "date", "graph", "node")
+# Two of these in a line make it the header, whatever stands above.
+USUAL_NAMES = (
+    *(*ID_NAMES, "src", "dst", "weight", "variable", "feature", "gene", "value"),
+    *("group", "label", "split", "kind", "set", "currency", "rate"),
+)
 HEAD = 200  # rows from which the columns are judged
 MOST_COLUMNS = 500_000
 _MOST_SPARK_COLUMNS = 1000
@@ -47,7 +56,7 @@ class Streams:
     ----------
     head
         The first rows of the first two columns and of those that are not typed as numbers.
-    run
+    each
         Returns a reader's answer on each stream, in the order of the rows.
     order
         The columns' places with the id first. Those that only number the rows are left out.
@@ -58,18 +67,45 @@ class Streams:
     source: str
     names: list[str]
     head: dict[int, pa.Array]
-    run: Callable[[Reader], list[Any]]
+    each: Callable[[Reader], list[Answer]]
     order: list[int]
     sep: str | None = None
 
+    def run(self, reader: Reader) -> Answer:
+        """Return all that a reader yields, in the order of the rows, and the rows left out."""
+        answers = self.each(reader)
+        dropped = sum((counts for _, counts in answers), Counter[str]())
+        return [part for parts, _ in answers for part in parts], dropped
 
-def open_streams(data: Any, engine: SparkEngine, options: TextOptions) -> Streams:
+    def decimal_mark(self, places: Iterable[int | None], options: TextOptions) -> str:
+        """Return the decimal mark of some columns."""
+        columns = [self.head[place] for place in places if place in self.head]
+        return options.decimal or cells.decimal_mark(columns, self.sep, self.source)
+
+
+def gathered(
+    parts: Iterable[Part], size: Callable[[Part], int], least: int
+) -> Iterator[list[Part]]:
+    """Group parts, so that each group but the last is of at least some size, and none is empty."""
+    group, total = [], 0
+    for part in parts:
+        group.append(part)
+        if (total := total + size(part)) >= least:
+            yield group
+            group, total = [], 0
+    if total:
+        yield group
+
+
+def open_streams(
+    data: Any, engine: SparkEngine, options: TextOptions, expected: Expected | None = None
+) -> Streams:
     """Open a path, a catalog table's name, or a Spark or pandas DataFrame."""
     if isinstance(data, pd.DataFrame):
         streams = _of_pandas(data)
     elif isinstance(data, str | os.PathLike):
         with reading(source := os.fspath(data)):
-            streams = _of_path(source, engine, options)
+            streams = _of_path(source, engine, options, expected or Expected(USUAL_NAMES))
     else:
         streams = _of_spark(read_table(data, engine, options), engine)
     if not streams.head or not len(streams.head[0]):
@@ -79,27 +115,32 @@ def open_streams(data: Any, engine: SparkEngine, options: TextOptions) -> Stream
             f"{streams.source} has {len(streams.names):,} columns, and the limit is "
             f"{MOST_COLUMNS:,}. Save it the other way round, or as sample, variable and value."
         )
+    if streams.sep:  # a margin at the left, or a separator at the end of each line
+        unnamed = (at for at in streams.order if not streams.names[at])
+        unused = {at for at in unnamed if not cells.texts(streams.head[at]).drop_null()}
+        streams = replace(streams, order=[at for at in streams.order if at not in unused])
     return replace(streams, order=streams.order[_starts_with_row_numbers(streams) :])
 
 
-def _of_path(source: str, engine: SparkEngine, options: TextOptions) -> Streams:
+def _of_path(source: str, engine: SparkEngine, options: TextOptions, expected: Expected) -> Streams:
     spark = engine.spark
     if is_in_catalog(spark, source) or is_delta(spark, source):
         return _of_spark(read_table(source, engine, options), engine)
     if not (files := list_files(spark, source)).sizes:
-        raise empty(public_address(source))
-    if files.kind == "text" and fits_the_driver(files):
-        return _of_text(files, engine, options)
+        raise empty(source)
+    if files.kind == "workbook" or (files.kind == "text" and fits_the_driver(files)):
+        return _of_text(files, engine, options, expected)
     if files.kind != "parquet":
-        return _of_lines(files, engine, options)
+        return _of_lines(files, engine, options, expected)
     # Elsewhere Spark may have credentials that pyarrow lacks, so it is preferred if it can cope.
     if not files.is_here and len(spark.read.parquet(source).columns) <= _MOST_SPARK_COLUMNS:
         return _of_spark(read_table(source, engine, options), engine)
     return _of_parquet(files, engine)
 
 
-def _read(reader: Reader, batches: Batches) -> Any:
-    return reader(batches, Counter())
+def _read(reader: Reader, batches: Batches, dropped: Counter[str] | None = None) -> Answer:
+    dropped = Counter() if dropped is None else dropped
+    return list(reader(filter(len, batches), dropped)), dropped
 
 
 def _head_of(batches: Batches) -> dict[int, pa.Array]:
@@ -144,7 +185,7 @@ def _starts_with_row_numbers(streams: Streams) -> bool:
     first, second = streams.head[0], streams.head[1]
     is_text = not any(cells.hold_numbers([second], mark)[0] for mark in ".,")
     are_ids = is_text and len(second.unique()) == len(second)
-    is_named = streams.names[1].lower() in ID_NAMES
+    is_named = folded(streams.names[1]) in ID_NAMES
     return bool(pc.all(pc.utf8_is_digit(first)).as_py() and (is_named or are_ids))
 
 
@@ -157,61 +198,70 @@ def _of_spark(table: Table, engine: SparkEngine) -> Streams:
     with reading(table.source):
         head = _head_of(iter(frame.limit(HEAD).toArrow().combine_chunks().to_batches()))
 
-    def run(reader: Reader) -> list[Any]:
+    def run(reader: Reader) -> list[Answer]:
         with reading(table.source):
             return engine.map_rows(frame, partial(_read, reader))
 
     return Streams(table.source, table.names, head, run, list(range(len(table.names))))
 
 
-def _of_text(files: Files, engine: SparkEngine, options: TextOptions) -> Streams:
-    parts: list[tuple[Path, Dialect]] = []
-    for name, stream in open_texts(files, engine.spark):
-        if copy := clean_copy(name, stream, options.encoding, first_wide_line, engine.work):
-            parts.append((copy[0], Dialect.of(name, copy[0], options)))
-            if parts[-1][1].names != parts[0][1].names:
-                raise _unlike(name)
-    if not parts:
-        raise empty(public_address(files.source))
+def _of_text(
+    files: Files, engine: SparkEngine, options: TextOptions, expected: Expected
+) -> Streams:
+    text = open_delimited(files, engine, options, expected)
 
-    def batches(dropped: Counter[str]) -> Batches:
-        for path, dialect in parts:
-            yield from dialect.read(path, dropped, skip_header=True)
+    def run(reader: Reader) -> list[Answer]:
+        return [_read(reader, text.batches(dropped := Counter[str]()), dropped)]
 
-    def run(reader: Reader) -> list[Any]:
-        return [reader(batches(dropped := Counter[str]()), dropped)]
-
-    names, sep = parts[0][1].names, parts[0][1].sep
-    head, order = _head_of(batches(Counter())), list(range(len(names)))
-    return Streams(public_address(files.source), names, head, run, order, sep)
+    head, order = _head_of(text.batches(Counter())), list(range(len(text.names)))
+    return Streams(public_address(files.source), text.names, head, run, order, text.dialect.sep)
 
 
-def _of_lines(files: Files, engine: SparkEngine, options: TextOptions) -> Streams:
+def _of_lines(
+    files: Files, engine: SparkEngine, options: TextOptions, expected: Expected
+) -> Streams:
     """Let the executors parse JSON Lines, or regular text that is too large for the driver."""
-    source, lines = public_address(files.source), engine.spark.read.text(files.for_spark())
-    first = [row.value for row in lines.head(HEAD)]
-    dialect: Dialect | JsonLines
+    source = public_address(files.source)
+    lines = engine.spark.read.text(files.for_spark()).select(sql.col("value").cast("binary"))
+    decode = partial(_decoded, source, options.encoding)
+    first = decode([row.value for row in lines.head(HEAD)])
+    parse: Callable[[list[str], Counter[str]], Batches]
     if files.kind == "json":
-        dialect, sep = JsonLines.of(source, first), None
+        objects = JsonLines.of(source, first)
+        names, sep, parse = objects.names, None, objects.read_lines
+    elif dialect := find_dialect(source, [f"{line}\n" for line in first[:12]], options, expected):
+        names, sep = dialect.names, dialect.sep
+        above, first = first[: dialect.n_above], first[dialect.n_above :]
+        parse = partial(read_lines, source, dialect, options.drop_bad_rows)
+        decode = partial(decode, without=above)
     else:
-        (start := engine.work.local_folder() / "start").write_text("\n".join(first), "utf-8")
-        dialect = Dialect.of(source, start, options)
-        sep = dialect.sep
-        if dialect.has_header:
-            lines, first = lines.where(sql.col("value") != first[0]), first[1:]
-    head = _head_of(dialect.read_lines(first, Counter())) if dialect.names else {}
+        raise empty(source)
+    head = _head_of(parse(first, Counter())) if names else {}
 
-    def run(reader: Reader) -> list[Any]:
+    def run(reader: Reader) -> list[Answer]:
         with reading(source):
-            return engine.map_rows(lines, partial(_read_lines, dialect, reader))
+            return engine.map_rows(lines, partial(_read_lines, decode, parse, reader))
 
-    return Streams(source, dialect.names, head, run, list(range(len(dialect.names))), sep)
+    return Streams(source, names, head, run, list(range(len(names))), sep)
 
 
-def _read_lines(dialect: Dialect | JsonLines, reader: Reader, lines: Batches) -> Any:
+def _decoded(
+    source: str, encoding: str, lines: list[bytes], without: Sequence[str] = ()
+) -> list[str]:
+    with decoding(source, encoding):
+        texts = [line.decode(encoding) for line in lines]
+    return [text for text in texts if text not in without]
+
+
+def _read_lines(
+    decode: Callable[[list[bytes]], list[str]],
+    parse: Callable[[list[str], Counter[str]], Batches],
+    reader: Reader,
+    lines: Batches,
+) -> Answer:
     dropped: Counter[str] = Counter()
-    parsed = (dialect.read_lines(batch[0].to_pylist(), dropped) for batch in lines)
-    return reader((batch for batches in parsed for batch in batches), dropped)
+    parsed = (parse(decode(batch[0].to_pylist()), dropped) for batch in lines)
+    return _read(reader, (batch for batches in parsed for batch in batches), dropped)
 
 
 def _open_parquet(file: str) -> pq.ParquetFile:
@@ -229,7 +279,7 @@ def _of_parquet(files: Files, engine: SparkEngine) -> Streams:
             sizes = (opened.metadata.row_group(n).num_rows for n in range(opened.num_row_groups))
             groups += [(file, number) for number, size in enumerate(sizes) if size]
         if sorted(schemas[-1].names) != sorted(schemas[0].names):
-            raise _unlike(file)
+            raise unlike(file)
     if not groups:
         raise empty(source)
     schema, partition = schemas[0], files.partition(groups[0][0])
@@ -250,7 +300,7 @@ def _of_parquet(files: Files, engine: SparkEngine) -> Streams:
     runner = engine.here() if sum(files.sizes.values()) <= _MOST_PARQUET_HERE else engine
     shares = split(len(groups), min(len(groups), runner.cores))
 
-    def run(reader: Reader) -> list[Any]:
+    def run(reader: Reader) -> list[Answer]:
         task = partial(_read_groups, files, stored + extra, reader)
         return runner.map(task, [groups[share.start : share.stop] for share in shares])
 
@@ -279,7 +329,3 @@ def _parquet_errors(file: str) -> Iterator[None]:
         raise InputError(
             f"Cannot read {public_address(file)}: {str(error)[:300]} Check that it is whole."
         ) from None
-
-
-def _unlike(name: str) -> InputError:
-    return InputError(f"{name} has other columns than the files before it. Give files alike.")

@@ -15,12 +15,13 @@ from latentspark.io.matrices import read_matrix
 from latentspark.io.side import check_overlap, read_side_table, sample_column
 from latentspark.io.spelling import find_name
 from latentspark.io.tables import Table
-from latentspark.io.values import as_time
+from latentspark.io.times import as_time
 from latentspark.matrices.returns import log_returns
 from latentspark.options import StudyOptions
 from latentspark.units import listed, natural_order
 
 _GROUP = "group"
+_MONTHS = {r"\d{4}-\d\d": "%Y-%m", r"\d\d?/\d{4}": "%m/%Y", r"\pL{3} \d{4}": "%b %Y"}
 
 
 def read_study(
@@ -52,14 +53,15 @@ def _times(matrix: Matrix, engine: SparkEngine, options: StudyOptions) -> pa.Arr
     ids, is_needed = matrix.samples, options.period or options.time_format
     if not is_needed and (np.isfinite(cells.numbers(ids)).all() or _are_counted(ids)):
         return None
-    table = Table(matrix.source, engine.small_table(pa.table({"c0": ids})), ["id"])
-    spelling = options.time_format
-    if not spelling and pc.all(pc.match_substring_regex(ids, r"^(19|20)\d{6}$")).as_py():
-        spelling = "%Y%m%d"
-    elif not spelling and pc.all(pc.match_substring_regex(ids, r"^\d{4}-\d\d$")).as_py():
-        spelling = "%Y-%m"
-    elif not spelling and pc.all(pc.match_substring_regex(ids, r"^\d\d?/\d{4}$")).as_py():
-        spelling = "%m/%Y"
+    start = pa.record_batch({"c0": ids})
+    frame = engine.small_table(pa.table(start))
+    table = Table(matrix.source, frame, ["id"], start=start, is_small=True)
+    fitting = (
+        spelling
+        for pattern, spelling in _MONTHS.items()
+        if pc.all(pc.match_substring_regex(ids, f"^{pattern}$")).as_py()
+    )
+    spelling = options.time_format or next(fitting, None)
     time = as_time(table, 0, unit=None, spelling=spelling, decimal=".")
     times = table.frame.select(sql.to_timestamp_ntz(time)).toArrow()[0].combine_chunks()
     if times.null_count:

@@ -1,28 +1,36 @@
 """The one reader: any file, catalog table or DataFrame, as a Spark DataFrame and its names."""
 
+import itertools
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
-from pyspark.sql import Column, DataFrame, Row, SparkSession
+import pyarrow as pa
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
+from pyspark.sql.types import StringType, StructField, StructType
 
 from latentspark.engine.locations import spark_path
 from latentspark.engine.session import require_delta
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
+from latentspark.io import cells
 from latentspark.io.columnar import read_pandas, read_parquet
-from latentspark.io.files import Files, is_delta, is_here, is_in_catalog, list_files
+from latentspark.io.delimited import open_delimited
+from latentspark.io.dialect import Expected
+from latentspark.io.files import Files, empty, is_delta, is_here, is_in_catalog, list_files
 from latentspark.io.spelling import find_name
-from latentspark.io.text import convert_text, fits_the_driver, open_texts, separator
+from latentspark.io.text import fits_the_driver
 from latentspark.options import TextOptions, flag, public_address
 
 SAMPLE = 1000  # rows from which a column's spelling is judged
+MOST_FIELDS = 5000  # of text that is to become a DataFrame
 FRAME = "The DataFrame"
 _BROKEN = "_corrupt_record"
 _UNREADABLE = re.compile(
@@ -41,27 +49,39 @@ class Table:
         It also has a column `broken`: null, or the text of a line that is not a row.
     sep
         The field separator, if the table was text.
-    n_dropped
-        Broken lines that are already gone, at the user's wish.
+    dropped
+        The lines that are already gone, by reason.
+    start
+        The first rows, if the driver has seen them, and all of them if `is_small`.
     """
 
     source: str
     frame: DataFrame
     names: list[str]
     sep: str | None = None
-    n_dropped: int = 0
+    has_header: bool = True
+    dropped: Counter[str] = field(default_factory=Counter)
+    start: pa.RecordBatch | None = None
+    is_small: bool = False
 
     def column(self, index: int) -> Column:
         return sql.col(f"c{index}")
 
+    def head(self, index: int) -> pa.Array:
+        """Return a column's values in the first rows, as text."""
+        return self._head[index]
+
     def sample(self, index: int) -> list[str]:
-        """Return a column's values in the first rows, as text, but for the blank ones."""
-        return [value for row in self._head if (value := (row[index] or "").strip())]
+        """Return some of the first values of a column, but for the blank ones."""
+        return cells.texts(self.head(index)[:SAMPLE]).drop_null().to_pylist()
 
     @cached_property
-    def _head(self) -> list[Row]:
-        texts = [self.column(index).try_cast("string") for index in range(len(self.names))]
-        return self.frame.select(texts).head(SAMPLE)
+    def _head(self) -> list[pa.Array]:
+        if self.start is not None:
+            return self.start.columns
+        places = range(len(self.names))
+        rows = self.frame.selectExpr([f"try_cast(c{at} as string)" for at in places]).head(SAMPLE)
+        return [pa.array([row[at] for row in rows], pa.string()) for at in places]
 
     def find(self, name: str) -> int | None:
         """Return the place of a column, whatever its letter case and padding."""
@@ -75,7 +95,7 @@ class Table:
         remedy = f"Name the column with {flag(option)}"
         if self.sep and len(self.names) == 1:
             remedy = "Its fields were not split: give --sep, or look for a stray quote"
-        elif self.sep and any(re.fullmatch(r"[\d.:/ -]+", known) for known in self.names):
+        elif self.sep and self.has_header:
             remedy += ", or give --no-header if the first line is data"
         raise InputError(
             f"{self.source} has no column {name!r}. Its columns are: {shown}. {remedy}."
@@ -103,11 +123,14 @@ def _edges_of(data: Any) -> Any:
 
 
 def read_table(
-    data: Any, engine: SparkEngine, options: TextOptions, known: Collection[str] = ()
+    data: Any,
+    engine: SparkEngine,
+    options: TextOptions,
+    known: Collection[str] | Expected = (),
 ) -> Table:
     """Read a path, a catalog table's name, a Spark or pandas DataFrame, or a GraphFrame's edges.
 
-    `known` holds, in lower case, the column names by which a header can be told from a title.
+    `known` says what a text is expected to hold, or only the usual names of its columns.
     """
     if isinstance(data := _edges_of(data), DataFrame):
         if data.isStreaming:
@@ -135,13 +158,10 @@ def read_table(
             return _table(source, read_parquet(files, engine))
         if files.kind == "json":
             return _read_json(files, spark, options)
-        if not fits_the_driver(files):
+        if files.kind == "text" and not fits_the_driver(files):
             return _read_regular_text(files, spark, options)
-        return _read_text(files, engine, options, known)
-
-
-def empty(source: str) -> InputError:
-    return InputError(f"{source} is empty: it has no rows. Check the export that wrote it.")
+        expected = known if isinstance(known, Expected) else Expected(known)
+        return _read_text(files, engine, options, expected)
 
 
 @contextmanager
@@ -175,33 +195,64 @@ def _read_json(files: Files, spark: SparkSession, options: TextOptions) -> Table
 
 
 def _read_text(
-    files: Files, engine: SparkEngine, options: TextOptions, known: Collection[str]
+    files: Files, engine: SparkEngine, options: TextOptions, expected: Expected
 ) -> Table:
-    parts = []
-    for name, stream in open_texts(files, engine.spark):
-        if part := convert_text(name, stream, options, known, engine.work):
-            parts.append(part)
-            if part.names != parts[0].names:
-                raise InputError(
-                    f"{name} has other columns than the files before it. Give files with one "
-                    "header, or --no-header if they have none."
-                )
-    if not parts:
-        raise empty(files.source)
-    frame = engine.read_files([part.file for part in parts])
-    n_dropped = sum(part.n_dropped for part in parts)
-    return _table(files.source, frame, parts[0].names, sep=parts[0].sep, n_dropped=n_dropped)
+    """Convert text to Parquet, once, and keep its first rows for judging their spelling."""
+    text, dropped = open_delimited(files, engine, options, expected), Counter[str]()
+    source = public_address(files.source)
+    if len(text.names) > MOST_FIELDS:
+        raise InputError(
+            f"{source} has {len(text.names):,} columns, and a table of edges or transfers may have "
+            f"{MOST_FIELDS:,}. Give it a row for each edge."
+        )
+    schema = pa.schema([(f"c{index}", pa.string()) for index in range(len(text.names))])
+    batches = filter(len, text.batches(dropped))
+    first = list(itertools.islice(batches, 2))
+    rows = pa.RecordBatchReader.from_batches(schema, itertools.chain(first, batches))
+    file = engine.work.save_table(rows, use_dictionary=False, write_statistics=False)
+    for lines, _ in text.parts:
+        lines.remove()
+    # With its schema given, Spark need not start a job to find it.
+    reader = engine.spark.read.schema(_of_text(schema.names))
+    return Table(
+        source,
+        reader.parquet(spark_path(file, to_read=True)).selectExpr("*", "string(null) as broken"),
+        _told_apart(text.names),
+        text.dialect.sep,
+        text.dialect.has_header,
+        dropped,
+        first[0] if first else pa.RecordBatch.from_pylist([], schema),
+        is_small=len(first) < 2,
+    )
+
+
+def _of_text(names: list[str]) -> StructType:
+    return StructType([StructField(name, StringType()) for name in names])
+
+
+def _told_apart(names: list[str]) -> list[str]:
+    """Call the second `Account` of a header `Account_1`, so that an option can name it."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        distinct.append(f"{name}_{seen[name]}" if name and seen[name] else name)
+        seen[name] += 1
+    return distinct
 
 
 def _read_regular_text(files: Files, spark: SparkSession, options: TextOptions) -> Table:
     """Let the executors read text that is too large for the driver, with no guessing."""
-    sep = separator(options) or ("\t" if ".tsv" in next(iter(files.sizes)).lower() else ",")
+    sep = options.separator or ("\t" if ".tsv" in next(iter(files.sizes)).lower() else ",")
     reader = spark.read.options(
         sep=sep, header=not options.no_header, encoding=options.encoding, escape='"'
     )
-    layout = reader.csv(files.for_spark()).schema
-    names = [str(index + 1) for index in range(len(layout))] if options.no_header else None
+    found = reader.csv(files.for_spark()).columns
+    names = [str(index + 1) for index in range(len(found))] if options.no_header else None
     # Without pruning, a row is checked whole; without enforcing, so is each file's header.
-    reader = reader.options(columnPruning=False, enforceSchema=len(set(layout.names)) < len(layout))
-    frame = reader.schema(layout.add(_BROKEN, "string")).csv(files.for_spark())
-    return _table(files.source, frame, names, sep=sep)
+    reader = reader.options(columnPruning=False, enforceSchema=len(set(found)) < len(found))
+    frame = reader.schema(_of_text([*found, _BROKEN])).csv(files.for_spark())
+    table = _table(files.source, frame, names, sep=sep, has_header=not options.no_header)
+    # Spark puts the replacement character for bytes that are not valid, which would merge ids.
+    row = sql.concat_ws(sep, *map(table.column, range(len(found))))
+    broken = sql.coalesce("broken", sql.when(row.contains("\ufffd"), row))
+    return replace(table, frame=table.frame.withColumn("broken", broken))

@@ -14,6 +14,7 @@ from latentspark.engine.passes import Engine
 from latentspark.engine.reshape import Entries, from_entries, save_entries
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
+from latentspark.io.text import decoding
 from latentspark.options import public_address
 from latentspark.units import counted, listed
 
@@ -58,18 +59,11 @@ def only_genes(kinds: list[str]) -> tuple[np.ndarray, tuple[str, ...]]:
     return kept, () if kept.all() else (note,)
 
 
-def read_tenx(source: str, files: list[str], engine: Engine) -> Matrix:
+def read_tenx(source: str, files: list[str], engine: Engine, encoding: str) -> Matrix:
     """Read the genes of a folder, a piece at a time."""
     source = public_address(source)
     try:
-        barcodes, features = (
-            [
-                line.split("\t")
-                for line in _open(file).read().decode("utf-8-sig").splitlines()
-                if line
-            ]
-            for file in files[1:]
-        )
+        barcodes, features = (_rows(file, encoding) for file in files[1:])
         kept, notes = only_genes([fields[2] if fields[2:] else GENES for fields in features])
         entries = _read_entries(files[0], kept, len(barcodes), engine.work)
     except InputError:
@@ -81,6 +75,12 @@ def read_tenx(source: str, files: list[str], engine: Engine) -> Matrix:
     samples = pa.array([fields[0] for fields in barcodes], pa.large_string())
     symbols = [features[place][:2][-1] for place in np.flatnonzero(kept)]
     return replace(from_entries(engine, entries, samples, symbols, source), notes=notes)
+
+
+def _rows(file: str, encoding: str) -> list[list[str]]:
+    with decoding(public_address(file), encoding), _open(file) as stream:
+        lines = stream.read().decode(encoding).removeprefix("\ufeff").splitlines()
+    return [[cell.strip(' "') for cell in line.split("\t")] for line in lines if line.strip()]
 
 
 def _open(file: str) -> io.BufferedReader:

@@ -8,6 +8,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 
 from latentspark.engine.spark import SparkEngine
+from latentspark.io.dialect import Expected
 from latentspark.io.rows import (
     BAD_AMOUNT,
     BAD_TIME,
@@ -17,12 +18,14 @@ from latentspark.io.rows import (
     keyed,
     skip_reason,
 )
+from latentspark.io.spelling import find_name
 from latentspark.io.tables import Table, read_table, reading
-from latentspark.io.values import as_id, as_number, as_text, as_time, currency_symbol, is_filled
+from latentspark.io.times import TIME_TYPES, as_time
+from latentspark.io.values import as_id, as_number, as_text, currency_symbol, is_filled
 from latentspark.options import TextOptions, TransferOptions
 
 ROLES = ("src", "dst", "time", "amount", "currency", "id")
-_TIME_TYPES = ("timestamp", "timestamp_ntz", "date")
+_ACCOUNT_NAMES = ("account", "id")
 
 # Published layouts. AMLworld calls both of its account columns `Account`, and every reader renames
 # the second in its own way, so they are found as the column after each bank's.
@@ -94,7 +97,7 @@ def between(transfers: Rows, opens: int | None, closes: int | None) -> Rows:
     """Keep the rows after `opens` and up to `closes`, and those whose time cannot be read."""
     table, place = transfers.table, transfers.columns["time"][0]
     time = transfers.values["time"]
-    if table.frame.schema[place_name := f"c{place}"].dataType.typeName() in _TIME_TYPES:
+    if table.frame.schema[place_name := f"c{place}"].dataType.typeName() in TIME_TYPES:
         time = sql.col(place_name).cast("timestamp")  # bare, so that whole files can be skipped
     rows = transfers.keyed
     if opens is not None:
@@ -123,8 +126,15 @@ def _find_columns(
 
 
 def _listed_accounts(data: Any, engine: SparkEngine, options: TextOptions) -> DataFrame:
-    # A header read as an account matches nothing, but an account read as a header would be lost.
-    as_listed = TextOptions(encoding=options.encoding, no_header=True, sep=options.sep)
-    table = read_table(data, engine, as_listed)
-    column = next((at for at in map(table.find, ("account", "id")) if at is not None), 0)
+    table = read_table(data, engine, options.for_side_table(), _listing(options))
+    column = next((at for at in map(table.find, _ACCOUNT_NAMES) if at is not None), 0)
     return table.frame.select(as_id(table, column).alias("account")).distinct()
+
+
+def _listing(options: TextOptions) -> Expected:
+    # A header read as an account matches nothing, but an account read as a header would be lost.
+    return Expected(
+        starts_with_data=lambda rows: all(find_name(rows[0], n) is None for n in _ACCOUNT_NAMES),
+        is_list=True,
+        sep=options.separator if options.separator != " " else None,
+    )

@@ -51,7 +51,7 @@ def _network(data: Any, engine: SparkEngine, options: NetworkOptions, step: Step
         regulators = None
         if options.regulators is not None:
             symbols = pa.array(matrix.symbols, pa.large_string())
-            listing = read_side_table(options.regulators, engine, options, symbols)
+            listing = read_side_table(options.regulators, engine, options, symbols, is_list=True)
             regulators = listing.ids.to_pylist()
         study, found = analyze_along(engine, matrix, modulator, regulators, options, step)
     else:

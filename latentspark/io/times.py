@@ -1,0 +1,177 @@
+"""Times, from whatever type or spelling a column has, as a Spark expression.
+
+The first rows show which spellings to look for. Each is rewritten as ISO 8601, which Spark reads.
+"""
+
+import re
+
+from pyspark.sql import Column
+from pyspark.sql import functions as sql
+
+from latentspark.errors import InputError
+from latentspark.io.spelling import Rewrite
+from latentspark.io.tables import Table
+from latentspark.io.values import as_number, as_text, rewritten
+from latentspark.units import SECOND, UNITS
+
+TIME_TYPES = ("timestamp", "timestamp_ntz", "date")
+_YEARS = (-2_208_988_800 * SECOND, 7_258_118_400 * SECOND)  # 1900 to 2200; others are placeholders
+_NUMBER = r"-?\d+([.,]\d*)?([eE][-+]?\d+)?"
+_PACKED = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])"
+_YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b,?"
+_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTH = rf"({_MONTHS})[a-z]*\.?"
+_DAY = r"(\d\d?)(?:st|nd|rd|th|\.)?"
+# Java would take BST for Bangladesh, and knows no name of a summer time.
+_ZONES = {
+    "-08": "PST", "-07": "PDT|MST", "-06": "MDT|CST", "-05": "CDT|EST", "-04": "EDT", "+00": "WET",
+    "+01": "BST|CET|WEST", "+02": "CEST|EET|SAST", "+03": "EEST|MSK", "+05:30": "IST",
+    "+08": "HKT|SGT", "+09": "JST|KST", "+10": "AEST", "+11": "AEDT",
+}  # fmt: skip
+
+_TO_ISO = [
+    (r"^(\d{4})[-/.\u5e74] ?(\d\d?)[-/.\u6708] ?(\d\d?)\u65e5?", r"\1-\2-\3"),
+    (rf"{_PACKED}[T ]?(\d\d):?(\d\d)(?:(?::|(?=\d))(\d\d))?", r"\1-\2-\3 \4:\5:\6"),
+    (r"(:\d\d):(?!\d)", r"\1"),
+    (rf"{_PACKED}$", r"\1-\2-\3"),
+    (r"([T ]\d\d?:\d\d) ?([Z+-]| [A-Z]{3}| \w+/)", r"\1:00\2"),  # a zone needs the seconds
+    (r"(?s)^(?!\d{4}-\d\d?-\d).*", ""),  # Spark would take a bare year, or a time of day as today's
+]
+_FROM_WORDS = [
+    (r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", ""),
+    (r"^(\w+ +\d+) ([\d:]{8}.*) (\d{4})$", r"\1 \3 \2"),  # as `date` prints it
+    (rf"(?i)^{_MONTH}[- /]+{_DAY}[-,/ ]+(?=\d\d)", r"\2 \1 "),
+    (rf"(?i)^{_DAY}[- /]?{_MONTH}[-,/ ]*(\d{{4}}|\d\d)\b(?:,| at|:)? ?", r"\3-\2-\1 "),
+    (rf"(?i)^(\d{{4}})[- /]{_MONTH}[- /]", r"\1-\2-"),
+    *((f"(?i)-{name}-", f"-{number}-") for number, name in enumerate(_MONTHS.split("|"), 1)),
+]
+_FULL_YEARS = [(r"^(69|[7-9]\d)-", r"19\1-"), (r"^(\d\d)-", r"20\1-")]
+_STRFTIME = dict(
+    zip(
+        "YymdHIMSfpzZbBjFT%",
+        "yyyy yy M d H h mm ss SSSSSS a [XXX][XX] z MMM MMMM D yyyy-MM-dd HH:mm:ss '%'".split(),  # noqa: SIM905
+        strict=True,
+    )
+)
+
+
+def as_time(
+    table: Table, index: int, *, unit: str | None, spelling: str | None, decimal: str | None
+) -> Column:
+    """Return a column as timestamps, or null where it cannot be read.
+
+    Times with no zone are in the session's zone.
+    """
+    if table.frame.schema[f"c{index}"].dataType.typeName() in TIME_TYPES:
+        time = table.column(index).cast("timestamp")
+    elif spelling:
+        time = _formatted_time(table, index, spelling)
+    elif unit or are_counts(table.sample(index)):
+        scale = UNITS[unit] if unit else _epoch_scale(table, index)
+        micros = sql.rint(as_number(table, index, decimal) * scale)
+        time = sql.timestamp_micros(micros.try_cast("long"))
+    else:
+        time = _spelled_time(table, index)
+    return sql.when(sql.unix_micros(time).between(*_YEARS), time)
+
+
+def are_counts(values: list[str]) -> bool:
+    """Say whether most of some times are numbers, other than dates such as 20240131."""
+    numbers = [value for value in values if re.fullmatch(_NUMBER, value)]
+    dates = [number for number in numbers if re.fullmatch(rf"{_PACKED}(\d{{4}}|\d{{6}})?", number)]
+    return 2 * len(numbers) > len(values) and len(dates) < 0.9 * len(numbers)
+
+
+def _epoch_scale(table: Table, index: int) -> float:
+    """Recognize seconds to nanoseconds since 1970, if they fall in 2001 to 2033."""
+    numbers = [value for value in table.sample(index) if re.fullmatch(_NUMBER, value)]
+    middle = sorted(float(number.replace(",", ".")) for number in numbers)[len(numbers) // 2]
+    for scale in (SECOND, 1000, 1, 0.001):
+        if 1e9 <= middle * scale / SECOND < 2e9:
+            return scale
+    raise InputError(
+        f"Column {table.names[index]!r} of {table.source} holds numbers such as {numbers[0]}. "
+        "If they count from 1970, give --time-unit s, ms, h or d; if they spell a date, give "
+        "--time-format (%y%m%d, for example). Save a spreadsheet's day numbers as dates first."
+    )
+
+
+def _formatted_time(table: Table, index: int, spelling: str) -> Column:
+    pattern = spelling
+    try:
+        if "%" in spelling:
+            quoted = re.sub(r"(?<!%)([A-Za-z]+)", r"'\1'", spelling)
+            pattern = re.sub("%(.)", lambda code: _STRFTIME[code[1]], quoted)
+            # Fields with nothing between them can be told apart only by their widths.
+            pattern = re.sub(r"(?<=y)Md|(?<=')HmmX?|dM(?=y)|Md(?=y)", _widen, pattern)
+            pattern = re.sub(r"(?<=dd)H(?!H)", "HH", pattern)
+        letters = set(re.sub("'[^']*'", "", pattern))
+        if ("d" in letters and not letters & set("ML")) or ("h" in letters and "a" not in letters):
+            raise KeyError  # Spark would take January, or the morning, for granted
+        time = sql.try_to_timestamp(as_text(table, index), sql.lit(pattern))
+        table.frame.select(time).limit(1).collect()
+    except Exception as error:
+        if not isinstance(error, KeyError) and not re.search("PATTERN|[Pp]attern", str(error)):
+            raise
+        raise InputError(
+            f"--time-format {spelling!r} is not a format. Write it as in '%d/%m/%Y %H:%M' or "
+            "'dd/MM/yyyy HH:mm', minding the case of the letters."
+        ) from None
+    if re.search("(?<!y)yy(?!y)", pattern):  # Spark would take 99 for 2099
+        return sql.when(sql.year(time) > 2068, time - sql.expr("interval 100 years")).otherwise(
+            time
+        )
+    return time
+
+
+def _widen(fields: re.Match[str]) -> str:
+    return re.sub("[MdH]", lambda letter: letter[0] * 2, fields[0])
+
+
+def _spelled_time(table: Table, index: int) -> Column:
+    text, shown = as_text(table, index), "\n".join(table.sample(index))
+    rewrites: list[Rewrite] = []
+    if re.search(f"(?i){_MONTHS}", shown):
+        rewrites += _FROM_WORDS
+    if example := re.search(f"(?m){_YEAR_LAST}", shown):
+        order = r"\4-\3-\1" if _is_day_first(table, index, example[0]) else r"\4-\1-\3"
+        rewrites.append((_YEAR_LAST, order))
+    rewrites += _FULL_YEARS if rewrites else []
+    if re.search(rf"(?m) ({'|'.join(_ZONES.values())})\b", shown):
+        rewrites += [(f" (?:{names})$", offset) for offset, names in _ZONES.items()]
+    iso = rewritten(text, [*rewrites, *_TO_ISO])
+    ways = [iso.try_cast("timestamp")]
+    if re.search(r"(?i)\d\s?[ap]m\b", shown):
+        clock = rewritten(sql.upper(iso), [(r"[ \u202f]*([AP]M) ?", r" \1"), ("UTC|GMT", "Z")])
+        ways.append(sql.try_to_timestamp(clock, sql.lit("yyyy-M-d h:mm[:ss] a[XXX][X]")))
+    if not rewrites:  # a cast is nearly always enough, and many times faster
+        is_iso = (sql.substring(text, 5, 1) == "-") & (sql.length(text) >= 8)
+        ways.insert(0, sql.when(is_iso, text.try_cast("timestamp")))
+    return sql.coalesce(*ways)
+
+
+def _is_day_first(table: Table, index: int, example: str) -> bool:
+    """Find the order of day and month from the whole column: only a day can be over 12."""
+    dates = sql.regexp_substr(as_text(table, index), sql.lit(_YEAR_LAST))
+    if table.is_small:
+        found = table.head(index).drop_null().to_pylist()
+    else:
+        found = [row[0] for row in table.frame.select(dates).dropna().distinct().collect()]
+    parts = {
+        date.groups() for date in map(re.compile(_YEAR_LAST).match, map(str.strip, found)) if date
+    }
+    firsts, marks, seconds, years = zip(*parts, strict=True)
+    day_first, month_first = (sum(int(n) > 12 for n in place) for place in (firsts, seconds))
+    doubt = None
+    if day_first == month_first and set(marks) != {"."}:  # nobody writes month.day.year
+        doubt = "the day or the month first"
+    may_be_days = all(len(year) == 2 and 0 < int(year) < 32 for year in years)
+    if day_first >= month_first and may_be_days and len(set(firsts)) <= len(set(years)):
+        doubt = doubt or "the day or the year first"  # days would vary more than years
+    if doubt:
+        raise InputError(
+            f"Column {table.names[index]!r} of {table.source} holds dates such as {example!r}, "
+            f"which may have {doubt}. Give --time-format, for example '%d/%m/%Y' or "
+            "'%m/%d/%y %H:%M'."
+        )
+    return day_first >= month_first
