@@ -19,11 +19,11 @@ from latentspark.options import TextOptions
 MOST_LINE_BYTES = 2**23
 MOST_TITLE_LINES = 100  # the header is looked for this far down
 _DELIMITERS = "[,;\t|]"
-_COMMENT = re.compile(r"[#%]+( |$)|##|%%")
+_COMMENT = re.compile(r"[#%]+( |$)|##|%%|```|sep=.$")  # the last is Excel's
 _NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?")
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _SINGLE_SPACES = [
-    (r'((?:"[^"\n]*")+)[ \t]*|\t[ \t]*| [ \t]+', r"\1 "),
+    (r'(?<!\S)((?:"[^"\n]*")+)(?:[ \t]+|(?=\n))|\t[ \t]*| [ \t]+', r"\1 "),
     (r"(?m)^ | $", ""),
 ]
 
@@ -87,7 +87,7 @@ def find_dialect(
 ) -> Dialect | None:
     """Return the dialect of a text that begins with these lines, or None if they hold no table."""
     known = set() if options.no_header else set(map(folded, expected.names))
-    if (start := _first_line(head, known)) is None:
+    if (start := _first_line(head, known, options.separator)) is None:
         if len(head) > MOST_TITLE_LINES and any(map(str.strip, head[MOST_TITLE_LINES:])):
             raise InputError(
                 f"{source} has no table in its first {MOST_TITLE_LINES} lines. Remove the "
@@ -107,7 +107,7 @@ def find_dialect(
         start, rows, ends = ends[0], rows[1:], ends[1:]
     if options.no_header or (expected.starts_with_data and expected.starts_with_data(rows)):
         return Dialect(sep, [str(n + 1) for n in range(len(rows[0]))], False, start, mends)
-    return Dialect(sep, _names(rows), True, ends[0], mends)
+    return Dialect(sep, rows[0] if expected.is_list else _names(rows), True, ends[0], mends)
 
 
 def too_wide(source: str) -> InputError:
@@ -118,38 +118,53 @@ def too_wide(source: str) -> InputError:
 
 
 def _cells(line: str) -> list[str]:
-    """Split a line roughly, before its separator is known."""
-    return [cell.strip("\"' \n") for cell in re.split(_DELIMITERS, line)]
+    """Split a line roughly, before its separator is known: at any usual one, or else at spaces."""
+    masked = re.sub(_QUOTED, lambda field: re.sub(f"{_DELIMITERS}| ", "_", field[0]), line)
+    cells = re.split(_DELIMITERS, masked)
+    return [cell.strip("\"' \n") for cell in (cells if cells[1:] else masked.split())]
 
 
-def _first_line(head: Sequence[str], known: set[str]) -> int | None:
+def _first_line(head: Sequence[str], known: set[str], sep: str | None) -> int | None:
     """Find the table below a title: by two known names, or as filling far more cells."""
-    head = head[:MOST_TITLE_LINES]
-    filled = {index: line for index, line in enumerate(head) if is_filled(line)}
-    is_spaced = 2 * sum(not re.search(_DELIMITERS, line) for line in filled.values()) > len(filled)
-    split = str.split if is_spaced else _cells
-    rows = {index: split(line) for index, line in filled.items()}
+    filled = [index for index, line in enumerate(head[:MOST_TITLE_LINES]) if is_filled(line)]
+    if sep:  # then no other mark is one
+        marks = str.maketrans(dict.fromkeys(",;\t|", ".") | {sep: sep if sep == " " else ","})
+        head = [line.translate(marks) for line in head[:MOST_TITLE_LINES]]
+    rows = {index: _cells(head[index]) for index in filled}
     if not rows:
         return None
     widths = {index: sum(map(bool, cells)) for index, cells in rows.items()}
     usual, first = statistics.median_low(widths.values()), min(rows)
-    for index, line in enumerate(head if known else ()):
-        names = split(line.removeprefix("#"))[:100]
-        is_numpys = index == first - 1 and len(names) == len(rows[first])
-        is_header = is_numpys or (index in rows and len(names) >= min(usual, 200) / 2)
-        if is_header and len(known.intersection(folded(name.strip('"')) for name in names)) > 1:
+    is_spaced = 2 * sum(_has_delimiter(head[index]) for index in rows) < len(rows)
+    lines = [index for index in rows if is_spaced or _has_delimiter(head[index])]
+    above = _cells(head[first - 1].removeprefix("# ")) if first else []
+    if len(above) == len(rows[first]) and _are_known(above, known):
+        return first - 1  # numpy writes its header as a comment
+    for index, names in rows.items():
+        is_wide = len(names) >= usual / 2
+        if is_wide and _are_known(names, known):
             return index
     for index, width in widths.items():
         line = head[index]
-        lacks_a_name = bool(re.match(f'(""|){_DELIMITERS}', line))
-        is_rs = usual == 2 and (re.fullmatch(r'"\S+"\n', line) or folded(line) in known)
-        if is_spaced and known and usual > 1 and width not in (usual, usual - 1):
-            continue  # a title has any number of words
-        if is_rs or width + lacks_a_name >= max(min(usual, 2), usual / 3):
-            above = head[index - 1] if index else ""
-            is_numpys = above[:2] == "# " and len(_cells(above)) == width > 2
-            return index - (is_numpys and all(map(_NUMBER.fullmatch, rows[index][1:])))
+        if usual == 2 and (re.fullmatch(r'"\S+"\n', line) or folded(line) in known):
+            return index  # R's header for one column
+        if is_spaced:  # a title has any number of words
+            if not known or usual == 1 or width in (usual, usual - 1):
+                return index
+        elif index in lines:
+            lacks_a_name = bool(re.match(f'(""|){_DELIMITERS}', line))
+            if width + lacks_a_name >= max(min(usual, 2), usual / 3):
+                is_numpys = index == first and len(above) == width > 2 and head[index - 1][0] == "#"
+                return index - (is_numpys and all(map(_NUMBER.fullmatch, rows[index][1:])))
     return first
+
+
+def _has_delimiter(line: str) -> bool:
+    return bool(re.search(_DELIMITERS, re.sub(_QUOTED, "", line)))
+
+
+def _are_known(names: list[str], known: set[str]) -> bool:
+    return len(known.intersection(folded(name.lstrip("#")) for name in names[:200])) > 1
 
 
 def _punctuation(
@@ -170,17 +185,18 @@ def _punctuation(
 
 def _is_spaced(lines: list[str], sep: str | None, options: TextOptions, expected: Expected) -> bool:
     """Say whether any run of spaces and tabs is a separator, as in SNAP's and KONECT's lists."""
-    if options.separator not in (None, " ") or sep not in (None, " ", "\t"):
+    if options.separator not in (None, " "):
         return False
     rows = [re.findall(f"{_QUOTED}|\\S+", line) for line in lines]
     usual = statistics.mode(map(len, rows[1:] or rows))
     if options.separator:  # two spaces may then have a blank between them
         has_runs = any(re.search("  |\t|^ | $", line) for line in lines)
         return has_runs and all(len(row) == usual for row in rows[1:])
-    if sep == "\t":
-        is_mixed = all(len(_cells(line)) < usual for line in lines)
-        return is_mixed and all(_NUMBER.fullmatch(word) for row in rows for word in row)
-    return not expected.is_list and usual > 1 and len(rows[0]) in (usual, usual - 1)
+    if not _has_delimiter(lines[0]):
+        fits = len(rows[0]) == usual or (len(rows[0]) == usual - 1 and (usual > 2 or not sep))
+        return fits and usual > 1 and not expected.is_list
+    is_mixed = all(len(line.split("\t")) < usual for line in lines)
+    return sep == "\t" and is_mixed and all(_NUMBER.fullmatch(w) for row in rows for w in row)
 
 
 def _sniff(lines: list[str]) -> tuple[str | None, str | None]:
@@ -188,7 +204,7 @@ def _sniff(lines: list[str]) -> tuple[str | None, str | None]:
     # A field of several lines must not be cut short, and R's header may be a single name.
     quotes = itertools.accumulate(line.count('"') for line in lines)
     whole = max((n + 1 for n, count in enumerate(quotes) if not count % 2), default=len(lines))
-    sample = "".join(lines[whole > 1 and not re.search(_DELIMITERS, lines[0]) : whole])
+    sample = "".join(lines[whole > 1 and not _has_delimiter(lines[0]) : whole])
     if all(re.search("[;\t]", line) for line in lines):  # decimal commas would win a tie
         sample = re.sub(r"(?<=\d),(?=\d)", ".", sample)
     with tempfile.TemporaryDirectory() as folder, suppress(duckdb.InvalidInputException):
@@ -206,7 +222,7 @@ def _sniff(lines: list[str]) -> tuple[str | None, str | None]:
 
 def _spans_columns(rows: list[list[str]], known: set[str]) -> bool:
     """Recognize a line of group names, with gaps, above a header that has none."""
-    if len(rows) < 3 or len(known.intersection(map(folded, rows[0][:100]))) > 1:
+    if len(rows) < 3 or _are_known(rows[0], known):
         return False
     first, second, third = (row[1:] for row in rows[:3])
     is_wordy = all(second) and not any(map(_NUMBER.fullmatch, second))

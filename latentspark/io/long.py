@@ -89,9 +89,9 @@ def _read_stream(
     def entries(batch: pa.RecordBatch) -> pa.RecordBatch:
         ids, names, written = (batch[at] for at in places)
         ids, names, values = cells.texts(ids), cells.texts(names), cells.numbers(written, decimal)
-        for row in np.flatnonzero(np.isinf(values))[:1]:
-            raise not_a_number(source, written[row], ids[row].as_py(), names[row].as_py())
         kept = pc.and_(ids.is_valid(), names.is_valid()).to_numpy(False)
+        for row in np.flatnonzero(np.isinf(values) & kept)[:1]:
+            raise not_a_number(source, written[row], ids[row].as_py(), names[row].as_py())
         dropped["no id"] += int(np.sum(~kept & ~np.isnan(values)))
         columns = [
             ids,

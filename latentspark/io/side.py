@@ -1,5 +1,6 @@
 """Side tables: a few facts about each sample, node or graph, which the driver can hold."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +17,7 @@ from latentspark.errors import InputError
 from latentspark.io import cells
 from latentspark.io.dialect import Expected
 from latentspark.io.spelling import NO_VALUE, TOTALS, find_name, folded
-from latentspark.io.streams import USUAL_NAMES, open_streams
+from latentspark.io.streams import ID_NAMES, USUAL_NAMES, Streams, open_streams
 from latentspark.options import TextOptions, flag
 from latentspark.units import listed
 
@@ -98,24 +99,43 @@ def read_side_table(
 
     def starts_with_data(rows: list[list[str]]) -> bool:
         is_named = len(rows[0]) > 1 and all(folded(cell) in USUAL_NAMES for cell in rows[0])
-        return ids is not None and not is_named and bool(pc.any(pc.equal(ids, rows[0][0])).as_py())
+        return not is_named and _is_among(rows[0][0], ids)
 
     expected = Expected(USUAL_NAMES, starts_with_data, is_list)
     streams = open_streams(data, engine, options.for_side_table(), expected)
-    names = [streams.names[place] for place in streams.order]
-    parts, _ = streams.run(partial(_texts, streams.order))
+    order = _id_first(streams)
+    names = [streams.names[place] for place in order]
+    parts, _ = streams.run(partial(_texts, order))
     columns = [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
     kept = columns[0].is_valid().to_numpy(False)
-    if streams.sep and (columns[0][-1].as_py() or "").lower() in TOTALS:
-        kept[-1] = False
+    if streams.sep and (last := columns[0][-1].as_py() or "").lower() in TOTALS:
+        kept[-1] = _is_among(last, ids)
     columns = [cells.without_point_zero(column.filter(kept)) for column in columns]
     if streams.sep:
-        columns[1:] = map(_without_placeholders, columns[1:])
+        columns[1:] = map(_as_labels, columns[1:])
     return SideTable(streams.source, names, columns, streams.sep, options.decimal)
 
 
-def _without_placeholders(texts: pa.Array) -> pa.Array:
-    """Blank what R, pandas and spreadsheets write for a missing label."""
+def _is_among(name: str, ids: pa.Array | None) -> bool:
+    return ids is not None and pc.equal(ids, name).true_count > 0
+
+
+def _id_first(streams: Streams) -> list[int]:
+    """Order the columns. A first one that is called `label` or the like is no id."""
+    names = {place: folded(streams.names[place]) for place in streams.order}
+    keys = [place for place, name in names.items() if name in (*ID_NAMES, "currency")]
+    if len(keys) == 1 and names[streams.order[0]] in ("label", "group", "split", "kind", "rate"):
+        return [*keys, *(place for place in names if place not in keys)]
+    return streams.order
+
+
+def _as_labels(texts: pa.Array) -> pa.Array:
+    """Blank what programs write for a missing label, and spell each accented one in one way."""
+    if pc.string_is_ascii(texts).false_count:  # macOS saves an accent as a character of its own
+        distinct = sorted(texts.unique().drop_null().to_pylist())
+        spellings = {unicodedata.normalize("NFC", text): text for text in distinct}
+        same = [spellings[unicodedata.normalize("NFC", text)] for text in distinct]
+        texts = pa.array(same, cells.TEXT).take(pc.index_in(texts, pa.array(distinct, cells.TEXT)))
     return pc.if_else(pc.is_in(texts, pa.array(NO_VALUE, cells.TEXT)), None, texts)
 
 
@@ -145,7 +165,7 @@ def sample_column(name: str, option: str, matrix: Matrix, side: SideTable | None
         check_overlap(side, matrix)
         return side.texts(place, matrix.samples)
     if (place := find_name(own, name)) is not None:
-        return _without_placeholders(matrix.annotations[own[place]])
+        return _as_labels(matrix.annotations[own[place]])
     known = [*(side.names[1:] if side else ()), *own]
     where = f"{side.source} or {matrix.source}" if side else matrix.source
     remedy = f"Give {flag(option)} one of {listed(known, 30)}" if known else "Check its name"

@@ -1,6 +1,5 @@
 """The one reader: any file, catalog table or DataFrame, as a Spark DataFrame and its names."""
 
-import itertools
 import os
 import re
 from collections import Counter
@@ -14,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StringType, StructField, StructType
 
 from latentspark.engine.locations import spark_path
@@ -22,6 +22,7 @@ from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io import cells
 from latentspark.io.columnar import read_pandas, read_parquet
+from latentspark.io.conversion import save_text
 from latentspark.io.delimited import open_delimited
 from latentspark.io.dialect import Expected
 from latentspark.io.files import Files, empty, is_delta, is_here, is_in_catalog, list_files
@@ -53,6 +54,8 @@ class Table:
         The lines that are already gone, by reason.
     start
         The first rows, if the driver has seen them, and all of them if `is_small`.
+    typed
+        For a column of text that is all plain numbers, or all ISO times, which of the two.
     """
 
     source: str
@@ -63,9 +66,14 @@ class Table:
     dropped: Counter[str] = field(default_factory=Counter)
     start: pa.RecordBatch | None = None
     is_small: bool = False
+    typed: dict[int, str] = field(default_factory=dict)
 
     def column(self, index: int) -> Column:
         return sql.col(f"c{index}")
+
+    def as_typed(self, index: int, noun: str) -> Column | None:
+        """Return a column of text as "number" or as "time", if it has been read as that already."""
+        return sql.col(f"{noun}{index}") if self.typed.get(index) == noun else None
 
     def head(self, index: int) -> pa.Array:
         """Return a column's values in the first rows, as text."""
@@ -205,29 +213,21 @@ def _read_text(
             f"{source} has {len(text.names):,} columns, and a table of edges or transfers may have "
             f"{MOST_FIELDS:,}. Give it a row for each edge."
         )
-    schema = pa.schema([(f"c{index}", pa.string()) for index in range(len(text.names))])
-    batches = filter(len, text.batches(dropped))
-    first = list(itertools.islice(batches, 2))
-    rows = pa.RecordBatchReader.from_batches(schema, itertools.chain(first, batches))
-    file = engine.work.save_table(rows, use_dictionary=False, write_statistics=False)
-    for lines, _ in text.parts:
-        lines.remove()
+    copy = save_text(text, engine.work, dropped)
     # With its schema given, Spark need not start a job to find it.
-    reader = engine.spark.read.schema(_of_text(schema.names))
+    reader = engine.spark.read.schema(from_arrow_schema(copy.schema, prefer_timestamp_ntz=True))
+    frame = reader.parquet(spark_path(copy.file, to_read=True))
     return Table(
         source,
-        reader.parquet(spark_path(file, to_read=True)).selectExpr("*", "string(null) as broken"),
+        frame.selectExpr("*", "string(null) as broken"),
         _told_apart(text.names),
         text.dialect.sep,
         text.dialect.has_header,
         dropped,
-        first[0] if first else pa.RecordBatch.from_pylist([], schema),
-        is_small=len(first) < 2,
+        copy.start,
+        copy.is_small,
+        copy.typed,
     )
-
-
-def _of_text(names: list[str]) -> StructType:
-    return StructType([StructField(name, StringType()) for name in names])
 
 
 def _told_apart(names: list[str]) -> list[str]:
@@ -250,7 +250,8 @@ def _read_regular_text(files: Files, spark: SparkSession, options: TextOptions) 
     names = [str(index + 1) for index in range(len(found))] if options.no_header else None
     # Without pruning, a row is checked whole; without enforcing, so is each file's header.
     reader = reader.options(columnPruning=False, enforceSchema=len(set(found)) < len(found))
-    frame = reader.schema(_of_text([*found, _BROKEN])).csv(files.for_spark())
+    layout = StructType([StructField(name, StringType()) for name in (*found, _BROKEN)])
+    frame = reader.schema(layout).csv(files.for_spark())
     table = _table(files.source, frame, names, sep=sep, has_header=not options.no_header)
     # Spark puts the replacement character for bytes that are not valid, which would merge ids.
     row = sql.concat_ws(sep, *map(table.column, range(len(found))))

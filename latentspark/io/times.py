@@ -11,11 +11,11 @@ from pyspark.sql import functions as sql
 from latentspark.errors import InputError
 from latentspark.io.spelling import Rewrite
 from latentspark.io.tables import Table
-from latentspark.io.values import as_number, as_text, rewritten
+from latentspark.io.values import as_number, rewritten, trimmed, within
 from latentspark.units import SECOND, UNITS
 
 TIME_TYPES = ("timestamp", "timestamp_ntz", "date")
-_YEARS = (-2_208_988_800 * SECOND, 7_258_118_400 * SECOND)  # 1900 to 2200; others are placeholders
+_YEARS = (-2_208_988_800, 7_258_118_400)  # 1900 to 2200; others are placeholders
 _NUMBER = r"-?\d+([.,]\d*)?([eE][-+]?\d+)?"
 _PACKED = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])"
 _YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b,?"
@@ -66,13 +66,15 @@ def as_time(
         time = table.column(index).cast("timestamp")
     elif spelling:
         time = _formatted_time(table, index, spelling)
+    elif not unit and (typed := table.as_typed(index, "time")) is not None:
+        time = typed.cast("timestamp")
     elif unit or are_counts(table.sample(index)):
         scale = UNITS[unit] if unit else _epoch_scale(table, index)
         micros = sql.rint(as_number(table, index, decimal) * scale)
         time = sql.timestamp_micros(micros.try_cast("long"))
     else:
         time = _spelled_time(table, index)
-    return sql.when(sql.unix_micros(time).between(*_YEARS), time)
+    return within(time, *(sql.timestamp_seconds(sql.lit(bound)) for bound in _YEARS))
 
 
 def are_counts(values: list[str]) -> bool:
@@ -108,7 +110,7 @@ def _formatted_time(table: Table, index: int, spelling: str) -> Column:
         letters = set(re.sub("'[^']*'", "", pattern))
         if ("d" in letters and not letters & set("ML")) or ("h" in letters and "a" not in letters):
             raise KeyError  # Spark would take January, or the morning, for granted
-        time = sql.try_to_timestamp(as_text(table, index), sql.lit(pattern))
+        time = sql.try_to_timestamp(trimmed(table, index), sql.lit(pattern))
         table.frame.select(time).limit(1).collect()
     except Exception as error:
         if not isinstance(error, KeyError) and not re.search("PATTERN|[Pp]attern", str(error)):
@@ -129,7 +131,7 @@ def _widen(fields: re.Match[str]) -> str:
 
 
 def _spelled_time(table: Table, index: int) -> Column:
-    text, shown = as_text(table, index), "\n".join(table.sample(index))
+    text, shown = trimmed(table, index), "\n".join(table.sample(index))
     rewrites: list[Rewrite] = []
     if re.search(f"(?i){_MONTHS}", shown):
         rewrites += _FROM_WORDS
@@ -152,7 +154,7 @@ def _spelled_time(table: Table, index: int) -> Column:
 
 def _is_day_first(table: Table, index: int, example: str) -> bool:
     """Find the order of day and month from the whole column: only a day can be over 12."""
-    dates = sql.regexp_substr(as_text(table, index), sql.lit(_YEAR_LAST))
+    dates = sql.regexp_substr(trimmed(table, index), sql.lit(_YEAR_LAST))
     if table.is_small:
         found = table.head(index).drop_null().to_pylist()
     else:

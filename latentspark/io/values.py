@@ -88,16 +88,30 @@ def as_number(table: Table, index: int, decimal: str | None) -> Column:
     if isinstance(_type(table, index), NumericType):
         number = table.column(index).cast("double")
     else:
-        text = as_text(table, index)
-        decimal = decimal or _decimal_mark(table, index)
-        # A cast is nearly always enough, and several times faster. Java would read "5d" as 5.
-        is_plain = sql.substring(text, -1, 1).between("0", "9")
-        plain = text if decimal == "." else sql.translate(text, ",.", ".,")
-        spelled = rewritten(text, number_rewrites(decimal))
-        number = sql.coalesce(
-            sql.when(is_plain, plain.try_cast("double")), spelled.try_cast("double")
-        )
-    return sql.when(sql.abs(number) < 1e27, number)
+        number = _spelled_number(table, index, decimal or _decimal_mark(table, index))
+    return within(number, sql.lit(-1e27), sql.lit(1e27))
+
+
+def _spelled_number(table: Table, index: int, decimal: str) -> Column:
+    if decimal == "." and (typed := table.as_typed(index, "number")) is not None:
+        return typed
+    text = trimmed(table, index)
+    # A cast is nearly always enough, and several times faster. Java would read "5d" as 5.
+    is_plain = sql.substring(text, -1, 1).between("0", "9")
+    plain = text if decimal == "." else sql.translate(text, ",.", ".,")
+    spelled = rewritten(text, number_rewrites(decimal))
+    return sql.coalesce(sql.when(is_plain, plain.try_cast("double")), spelled.try_cast("double"))
+
+
+def within(value: Column, least: Column, most: Column) -> Column:
+    """Return a value, or null unless it is between two. `when` would work it out three times."""
+    return sql.nullif(sql.nullif(sql.least(sql.greatest(value, least), most), least), most)
+
+
+def trimmed(table: Table, index: int) -> Column:
+    """Return `as_text` for a reader that fails on a blank anyway, in a far smaller expression."""
+    is_text = isinstance(_type(table, index), StringType)
+    return sql.trim(table.column(index)) if is_text else as_text(table, index)
 
 
 def rewritten(text: Column, rewrites: Sequence[Rewrite]) -> Column:

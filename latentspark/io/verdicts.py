@@ -25,7 +25,7 @@ def _read(data: Any, engine: SparkEngine, options: TextOptions) -> Table | None:
     path = local_path(os.fspath(data)) if isinstance(data, str) else None
     if path and os.path.isfile(path) and os.path.getsize(path) < 200:
         with open(path, "rb") as file:
-            lines = file.read().lower().split(b"\n")
+            lines = file.read().lower().splitlines() or [b""]
         if not any(line.strip() for line in lines[b"case_id" in lines[0] :]):
             return None
     if isinstance(data, pd.DataFrame) and data.empty:

@@ -52,6 +52,9 @@ TEXTS = {
     "comments": "# made on Monday\n" + CSV + "# the end\n",
     "padded": CSV.replace(",", " , "),
     "trailing separator": CSV.replace("\n", ",\n"),
+    "R with spaces": FRAME.to_csv(sep=" ", index_label=False, quoting=2),
+    "two rows of names": "Mouse,Genes,,,\n" + CSV,
+    "margin": ",Expression,,,,\n" + "".join(f",{line}\n" for line in CSV.splitlines()),
     "total": CSV + "Total,1,2,3,4\n",
     "row numbers": FRAME.reset_index(names="sample").to_csv(),
     "long": LONG.to_csv(index=False),
@@ -132,6 +135,14 @@ def test_text_columns_gaps_and_repeated_names(engine, tmp_path):
     np.testing.assert_array_equal(frame[["a", "a.1"]], [[1, np.nan], [np.nan, 4]])
     assert matrix.annotations["kind"].to_pylist() == ["red", "blue, dark"]
     assert (matrix.n_missing, matrix.rows_dropped, len(matrix.notes)) == (2, {"no id": 1}, 2)
+
+
+def test_rows_of_text_in_a_transposed_matrix_describe_its_samples(engine, tmp_path):
+    file = saved(tmp_path, "gene,x,y,Total\nGroup,0,1,\nkind,red,blue,\na,1,2,3\nb,3,4,7\n")
+    frame, matrix = read(file, engine, ["group"], transpose=True)
+    assert frame.to_dict("index") == {"x": {"a": 1, "b": 3}, "y": {"a": 2, "b": 4}}
+    texts = {name: column.to_pylist() for name, column in matrix.annotations.items()}
+    assert texts == {"Group": ["0", "1"], "kind": ["red", "blue"]}
 
 
 def test_a_first_column_of_measurements_is_not_lost(engine, tmp_path):

@@ -58,6 +58,17 @@ SAME = {
     "month names": (text(time="%d %b %Y at %H:%M"), {"time_format": "%d %b %Y at %H:%M"}),
     "compact": (text(time="%Y%m%d%H%M"), {"time_format": "%Y%m%d%H%M"}),
     "spark pattern": (text(time="%d-%m-%y %H.%M"), {"time_format": "dd-MM-yy HH.mm"}),
+    "short month": (text(time="%d-%b-%y %H:%M").upper().replace("ZOË", "Zoë"), {}),
+    "long month": (text(time='"%B %-d, %Y %-I:%M %p"'), {}),
+    "mail": (text(time='"%a, %d %b %Y %H:%M:%S +0000"'), {}),
+    "unix date": (text(time="%a %b %e %H:%M:%S UTC %Y"), {}),
+    "packed": (text(time="%Y%m%d%H%M"), {}),
+    "short year": (text(time="%-m/%-d/%y %H:%M"), {}),
+    "japanese": (text(time="%Y年%-m月%-d日 %H:%M"), {}),
+    "zone name": (text(time=lambda when: f"{when + pd.Timedelta('1h'):%Y-%m-%d %H:%M} BST"), {}),
+    "spaces": (text(sep="  ", time="%Y-%m-%dT%H:%M", amounts=("1234.5", "-20", "NA")), {}),
+    "quotes after spaces": (text(sep='", "').replace("\n", '"\n"').join('""')[:-2], {}),
+    "comments": ("#exported\n" + text() + "#end\n,,,\n" + HEADER, {}),
     "title": ("Ledger, 2024\nBy: finance,,,\n\n" + text(), {}),
     "padded": (text(header=" Src,DST ,Time,Amount\n", sep=", "), {}),
     "blank lines": (text().replace("\n", "\n\n"), {}),
@@ -89,6 +100,8 @@ def test_every_kind_of_table(engine, spark, tmp_path):
     frame.repartition(5).write.csv(str(tmp_path / "parts"), header=True)
     frame.write.partitionBy("dst").parquet(str(tmp_path / "hive"))
     frame.write.saveAsTable("ledger")
+    FRAME.assign(time=FRAME.time.dt.tz_localize(None)).to_excel(tmp_path / "a.xlsx", startrow=2)
+    frame.write.partitionBy("src").csv(str(tmp_path / "hive text"), header=True)
     saved(tmp_path, gzip.compress(text(sep="\t").encode()), "rows.tsv.gz")
     sources = [*tmp_path.iterdir(), "default.ledger", frame, nanos, nanos.set_index("time")]
     for source in sources:
@@ -143,6 +156,21 @@ def test_text_too_large_for_the_driver(engine, tmp_path, monkeypatch):
     assert read(engine, saved(tmp_path, text(), "a.csv")) == (ROWS, {})
     with pytest.raises(InputError, match="a,b,2024-01-01,1,extra"):
         read(engine, saved(tmp_path, text() + "a,b,2024-01-01,1,extra\n", "b.csv"))
+    with pytest.raises(InputError, match="--encoding"):
+        read(engine, saved(tmp_path, text().encode("cp1252"), "c.csv"))
+
+
+def test_a_late_value_that_is_spelled_otherwise_is_still_read(engine, tmp_path, monkeypatch):
+    monkeypatch.setattr("latentspark.io.delimited.MOST_LINE_BYTES", 2000)  # several batches
+    rows = "a,b,1999-01-01,1.5\n" * 400 + 'a,b,2024/01/02,"1,234.5"\n'
+    last = read(engine, saved(tmp_path, HEADER + rows))[0][-1]
+    assert last == ("a", "b", datetime(2024, 1, 2, tzinfo=UTC), 1234.5)
+
+
+def test_a_short_year_may_lie_in_the_last_century(engine, tmp_path):
+    file = saved(tmp_path, HEADER + "a,b,31.12.99,1\na,b,01.01.00,1\n")
+    for options in ({}, {"time_format": "%d.%m.%y"}):
+        assert [row[2].year for row in read(engine, file, **options)[0]] == [1999, 2000]
 
 
 def test_numeric_ids_and_compound_keys(engine, tmp_path):
@@ -197,6 +225,7 @@ def test_a_bad_row_stops_the_run_unless_it_may_be_dropped(engine, tmp_path, row,
         ("a.csv", text(header=""), "--no-header"),
         ("a.csv", text().encode("cp1252"), "not valid utf-8.*--encoding"),
         ("a.csv", HEADER + "a,b,01/02/2024,1\n", "day or the month first.*--time-format"),
+        ("a.csv", HEADER + "a,b,24-01-30,1\na,b,24-01-31,1\n", "day or the year first"),
         ("a.csv", HEADER + "a,b,17,1\n", "--time-unit"),
         ("a.csv", HEADER + 'a,b,2024-01-01,"1,234"\n', "--decimal"),
         ("a.csv", HEADER + "a,a,2024-01-01,1\n", "no transfers.*1 self-transfer"),
