@@ -98,7 +98,8 @@ def find_dialect(
     sep, mends = _punctuation([lines[0], *filter(is_filled, lines[1:])], options, expected)
     csv.field_size_limit(2 * MOST_LINE_BYTES)
     reader = csv.reader(map(Dialect(sep, [], False, 0, mends).mended, lines), delimiter=sep)
-    rows, ends = [], []
+    rows: list[list[str]] = []
+    ends = []
     for row in reader:
         if not rows or is_filled(sep.join(row)):
             rows.append([cell.strip() for cell in row])

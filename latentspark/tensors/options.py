@@ -17,6 +17,7 @@ from latentspark.options import (
 )
 
 METHODS = ("trip", "deeptensor", "cp", "tucker")
+MOST_DEEP_RANK = 8
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,5 +51,11 @@ class TensorOptions(CollectionOptions, MatrixOptions, RunOptions):
     model: str | None = option(None, text, "DIR", "An earlier result, whose model only predicts.")
 
     def __post_init__(self) -> None:
+        if self.method == "deeptensor":
+            self.check_deep_rank()
         if self.folds == 1:
             raise InputError("--folds must be 0 for no cross-validation, or at least 2.")
+
+    def check_deep_rank(self) -> None:
+        if (self.rank or 0) > MOST_DEEP_RANK:
+            raise InputError(f"DeepTensor takes a --rank of up to {MOST_DEEP_RANK}. Lower it.")

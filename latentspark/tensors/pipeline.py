@@ -29,7 +29,6 @@ from latentspark.tensors.targets import Targets, make_targets
 from latentspark.tensors.unsupervised import decompose_graphs, decompose_matrix
 from latentspark.units import listed
 
-MOST_DEEP_RANK = 8
 _LEAST_SHARING = 1.5  # graphs in which a node appears, on average
 
 
@@ -162,8 +161,7 @@ def _fit(
 ) -> Fitted:
     rank = options.rank or _default_rank(method)
     if isinstance(given, Collection) and method == "deeptensor" and targets:
-        if rank > MOST_DEEP_RANK:
-            raise InputError(f"DeepTensor takes a --rank of up to {MOST_DEEP_RANK}. Lower it.")
+        options.check_deep_rank()
         return fit_deep_tensor(engine, given, targets, rank, options)
     data = given.matrix if isinstance(given, Study) else given
     size, noun = (

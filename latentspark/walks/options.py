@@ -6,12 +6,14 @@ from latentspark.errors import InputError
 from latentspark.graph.options import TypedEdgeOptions
 from latentspark.options import RunOptions, number, one_of, option, text, whole
 
+MOST_IDS = 10**7  # in the walks from one node
+
 
 @dataclass(frozen=True, kw_only=True)
 class WalkOptions(TypedEdgeOptions, RunOptions):
     """The walks"""
 
-    walks: int = option(10, whole(1, 10**7), "N", "Walks from each node.")
+    walks: int = option(10, whole(1, 10**6), "N", "Walks from each node.")
     length: int = option(80, whole(2, 10_000), "N", "Nodes in a walk that meets no dead end.")
     p: float = option(1.0, number(1e-6, 1e6), "P", "A step back is 1/p times as likely.")
     q: float = option(
@@ -32,6 +34,11 @@ class WalkOptions(TypedEdgeOptions, RunOptions):
         return (self.p, self.q) != (1, 1)
 
     def __post_init__(self) -> None:
+        if self.walks * self.length > MOST_IDS:
+            raise InputError(
+                f"--walks times --length is {self.walks * self.length:,} ids for each node, and "
+                f"the limit is {MOST_IDS:,}. Lower one of them."
+            )
         if self.is_biased and (self.time or self.metapath):
             raise InputError(
                 "--p and --q do not apply to walks in time order or along a meta-path. Leave "
