@@ -1,5 +1,8 @@
 import inspect
+import math
+import re
 from dataclasses import fields
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -31,6 +34,8 @@ def test_direct_options_win_over_the_file_and_the_file_over_the_defaults():
         ({"seed": 1.5}, "--seed must be a whole number"),
         ({"format": "csv"}, "--format must be 'parquet' or 'delta', not 'csv'"),
         ({"quiet": "no"}, "--quiet must be true or false"),
+        ({"sep": "||"}, "--sep must be one plain character"),
+        ({"encoding": "base64"}, "--encoding must be a known encoding"),
         ({"conf": ["spark.x"]}, "--conf must be KEY=VALUE"),
         ({"config": "absent.toml"}, "Cannot read --config absent.toml"),
     ],
@@ -49,6 +54,69 @@ def test_the_function_and_the_manual_show_every_option(name):
     for option in fields(declaration):
         assert parameters[option.name].default == option.default
         assert f"`{flag(option.name)}" in manual
+
+
+def documented(heading):
+    """Return the rows of a table of docs/limits.md."""
+    section = (ROOT / "docs/limits.md").read_text().split(f"## {heading}\n")[1].split("\n## ")[0]
+    return [line.strip("| ").split(" | ") for line in re.findall(r"(?m)^\|.*", section)[2:]]
+
+
+def test_every_number_has_the_limits_that_the_manual_states():
+    stated = {}
+    for jobs, flags, least, most, *_ in documented("Options"):
+        for job in re.findall(r"`(\w+)`", jobs) or COMMANDS:
+            for name in re.findall("`(.+?)`", flags):
+                stated[job, name] = [float(bound.replace(",", "")) for bound in (least, most)]
+    declared = {
+        (job, flag(option.name)): option.metadata["read"]
+        for job, command in COMMANDS.items()
+        for option in fields(command.options)
+        if re.search("int|float", str(option.type)) and option.name != "seed"
+    }
+    assert stated.keys() == declared.keys()
+    for key, read in declared.items():
+        least, most = (
+            int(bound) if 1 <= bound < 1e15 or not bound else bound for bound in stated[key]
+        )
+        assert (read(least), read(most)) == (least, most), key
+        for absurd in (least - 1, most + 1 if most < 1e15 else 2 * most, math.nan, "inf", 10**400):
+            with pytest.raises(ValueError, match="number from"):
+                read(absurd)
+
+
+SIZES = {
+    "Columns of a matrix": "io.streams.MOST_COLUMNS",
+    "Columns of edges or transfers in text": "io.tables.MOST_FIELDS",
+    "A line of text": "io.dialect.MOST_LINE_BYTES",
+    "Lines above the header": "io.header.MOST_TITLE_LINES",
+    "A workbook, unzipped": "io.workbooks.MOST_WORKBOOK_BYTES",
+    "Nodes or accounts": "engine.shards.MOST_NODES",
+    "Types of edge": "io.graphs.MOST_TYPES",
+    "Groups": "matrices.groups.MOST_GROUPS",
+    "Classes": "classify.labels.MOST_CLASSES",
+    "Attributes in `features --nodes`": "features.attributes.MOST_COLUMNS",
+    "Variables of `network`": "networks.covariances.MOST_VARIABLES",
+    "Batches of `trajectory`": "trajectory.labels.MOST_BATCHES",
+}
+
+
+def test_the_sizes_in_the_manual_are_those_that_are_checked():
+    stated = {what: most for what, most, *_ in documented("Sizes")}
+    assert stated.keys() == SIZES.keys()
+    for what, constant in SIZES.items():
+        module, _, name = f"latentspark.{constant}".rpartition(".")
+        most = getattr(import_module(module), name)
+        assert stated[what] in (f"{most:,}", f"{most >> 20} MB"), what
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [("walks", {"walks": 10**6}), ("tensor", {"method": "deeptensor", "rank": 9})],
+)
+def test_options_that_are_too_large_together_are_refused_at_once(name, given):
+    with pytest.raises(InputError, match="Lower"):
+        COMMANDS[name].options.resolve(given)
 
 
 def test_secrets_are_not_stored():

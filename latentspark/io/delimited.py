@@ -18,15 +18,15 @@ from latentspark.engine.spark import Batches, SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.columnar import with_partition
 from latentspark.io.dialect import (
+    MOST_HEAD_LINES,
     MOST_LINE_BYTES,
-    MOST_TITLE_LINES,
     Dialect,
-    Expected,
     find_dialect,
     is_filled,
     too_wide,
 )
 from latentspark.io.files import Files, empty, unlike
+from latentspark.io.header import Expected
 from latentspark.io.text import decoding, open_files
 from latentspark.io.workbooks import sheet_as_text
 from latentspark.options import TextOptions
@@ -205,7 +205,7 @@ def _copied(
         size += len(line) * is_filled(line)
         if len(line) > MOST_LINE_BYTES:
             raise too_wide(name)
-        if len(head) > 10 * MOST_TITLE_LINES or size > max(_HEAD, 11 * len(line)):
+        if len(head) == MOST_HEAD_LINES or size > max(_HEAD, 11 * len(line)):
             break
     if not (dialect := find_dialect(name, head, options, expected)):
         return None

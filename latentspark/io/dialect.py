@@ -5,7 +5,7 @@ import itertools
 import re
 import statistics
 import tempfile
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,41 +13,25 @@ from pathlib import Path
 import duckdb
 
 from latentspark.errors import InputError
-from latentspark.io.spelling import folded
+from latentspark.io.header import (
+    MOST_TITLE_LINES,
+    NUMBER,
+    Expected,
+    Row,
+    find_header,
+    header_names,
+)
 from latentspark.options import TextOptions
 
 MOST_LINE_BYTES = 2**23
-MOST_TITLE_LINES = 100  # the header is looked for this far down
+MOST_HEAD_LINES = 1000  # from which the dialect is found
 _DELIMITERS = "[,;\t|]"
 _COMMENT = re.compile(r"[#%]+( |$)|##|%%|```|sep=.$")  # the last is Excel's
-_NUMBER = re.compile(r"[-+]?[\d.,]*\d\.?([eE][-+]?\d+)?")
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _SINGLE_SPACES = [
     (r'(?<!\S)((?:"[^"\n]*")+)(?:[ \t]+|(?=\n))|\t[ \t]*| [ \t]+', r"\1 "),
     (r"(?m)^ | $", ""),
 ]
-
-
-@dataclass(frozen=True)
-class Expected:
-    """What a reader knows of its table beforehand.
-
-    Attributes
-    ----------
-    names
-        Usual names of columns. A line with two of them is the header, and above it is a title.
-    starts_with_data
-        Given the first rows, says whether the very first is no header.
-    is_list
-        Whether one column will do, so that a space may be part of a name.
-    sep
-        A separator to take if the first line holds it.
-    """
-
-    names: Collection[str] = ()
-    starts_with_data: Callable[[list[list[str]]], bool] | None = None
-    is_list: bool = False
-    sep: str | None = None
 
 
 @dataclass(frozen=True)
@@ -72,9 +56,13 @@ class Dialect:
 
     def mended(self, text: str) -> str:
         """Return some whole lines as regular CSV."""
-        for pattern, replacement in self.mends:
-            text = re.sub(pattern, replacement, text)
-        return text
+        return _mended(text, self.mends)
+
+
+def _mended(text: str, mends: list[tuple[str, str]]) -> str:
+    for pattern, replacement in mends:
+        text = re.sub(pattern, replacement, text)
+    return text
 
 
 def is_filled(line: str) -> bool:
@@ -86,29 +74,29 @@ def find_dialect(
     source: str, head: Sequence[str], options: TextOptions, expected: Expected
 ) -> Dialect | None:
     """Return the dialect of a text that begins with these lines, or None if they hold no table."""
-    known = set() if options.no_header else set(map(folded, expected.names))
-    if (start := _first_line(head, known, options.separator)) is None:
-        if len(head) > MOST_TITLE_LINES and any(map(str.strip, head[MOST_TITLE_LINES:])):
-            raise InputError(
-                f"{source} has no table in its first {MOST_TITLE_LINES} lines. Remove the "
-                "comments and blank rows above it."
-            )
+    filled = [index for index, line in enumerate(head) if is_filled(line)]
+    if filled[:1] > [MOST_TITLE_LINES] or (not filled and head[MOST_HEAD_LINES - 1 :]):
+        raise InputError(
+            f"{source} has no table in its first {MOST_TITLE_LINES} lines. Remove the comments "
+            "and blank rows above it."
+        )
+    if not filled:
         return None
-    lines = [head[start].removeprefix("# "), *head[start + 1 :]]  # as numpy writes a header
-    sep, mends = _punctuation([lines[0], *filter(is_filled, lines[1:])], options, expected)
-    csv.field_size_limit(2 * MOST_LINE_BYTES)
-    reader = csv.reader(map(Dialect(sep, [], False, 0, mends).mended, lines), delimiter=sep)
-    rows: list[list[str]] = []
-    ends = []
-    for row in reader:
-        if not rows or is_filled(sep.join(row)):
-            rows.append([cell.strip() for cell in row])
-            ends.append(start + reader.line_num)
-    if not options.no_header and _spans_columns(rows, known):
-        start, rows, ends = ends[0], rows[1:], ends[1:]
-    if options.no_header or (expected.starts_with_data and expected.starts_with_data(rows)):
-        return Dialect(sep, [str(n + 1) for n in range(len(rows[0]))], False, start, mends)
-    return Dialect(sep, rows[0] if expected.is_list else _names(rows), True, ends[0], mends)
+    named = None if options.no_header else _named_line(head, filled, expected)
+    # A title says nothing of the separator, so a header that is not known is not asked either.
+    body = [head[index] for index in filled if named is None or index > named]
+    sample = body[_n_whole(body[: min(len(body) // 2, 10)]) :]
+    sample = sample if named is None else [_bare(head[named]), *body]
+    sep, mends = _punctuation(sample, options, expected)
+    start = filled[0] if named is None else named
+    rows = _rows([_bare(head[start]), *head[start + 1 :]], start, sep, mends)
+    place, has_header = find_header(rows, expected, no_header=options.no_header)
+    first = rows[place]
+    if has_header:
+        names = first.cells if expected.is_list else header_names(rows[place:], expected)
+        return Dialect(sep, names, True, first.lines.stop, mends)
+    names = [str(number + 1) for number in range(len(first.cells))]
+    return Dialect(sep, names, False, first.lines.start, mends)
 
 
 def too_wide(source: str) -> InputError:
@@ -118,54 +106,59 @@ def too_wide(source: str) -> InputError:
     )
 
 
-def _cells(line: str) -> list[str]:
+def _bare(line: str) -> str:
+    return line.removeprefix("# ")
+
+
+def _words(line: str) -> list[str]:
     """Split a line roughly, before its separator is known: at any usual one, or else at spaces."""
-    masked = re.sub(_QUOTED, lambda field: re.sub(f"{_DELIMITERS}| ", "_", field[0]), line)
-    cells = re.split(_DELIMITERS, masked)
-    return [cell.strip("\"' \n") for cell in (cells if cells[1:] else masked.split())]
+    cells = re.split(_DELIMITERS, line) if _has_delimiter(line) else _spaced(line)
+    return [cell.strip("\"' \n") for cell in cells]
 
 
-def _first_line(head: Sequence[str], known: set[str], sep: str | None) -> int | None:
-    """Find the table below a title: by two known names, or as filling far more cells."""
-    filled = [index for index, line in enumerate(head[:MOST_TITLE_LINES]) if is_filled(line)]
-    if sep:  # then no other mark is one
-        marks = str.maketrans(dict.fromkeys(",;\t|", ".") | {sep: sep if sep == " " else ","})
-        head = [line.translate(marks) for line in head[:MOST_TITLE_LINES]]
-    rows = {index: _cells(head[index]) for index in filled}
-    if not rows:
-        return None
-    widths = {index: sum(map(bool, cells)) for index, cells in rows.items()}
-    usual, first = statistics.median_low(widths.values()), min(rows)
-    is_spaced = 2 * sum(_has_delimiter(head[index]) for index in rows) < len(rows)
-    lines = [index for index in rows if is_spaced or _has_delimiter(head[index])]
-    above = _cells(head[first - 1].removeprefix("# ")) if first else []
-    if len(above) == len(rows[first]) and _are_known(above, known):
-        return first - 1  # numpy writes its header as a comment
-    for index, names in rows.items():
-        is_wide = len(names) >= usual / 2
-        if is_wide and _are_known(names, known):
-            return index
-    for index, width in widths.items():
-        line = head[index]
-        if usual == 2 and (re.fullmatch(r'"\S+"\n', line) or folded(line) in known):
-            return index  # R's header for one column
-        if is_spaced:  # a title has any number of words
-            if not known or usual == 1 or width in (usual, usual - 1):
-                return index
-        elif index in lines:
-            lacks_a_name = bool(re.match(f'(""|){_DELIMITERS}', line))
-            if width + lacks_a_name >= max(min(usual, 2), usual / 3):
-                is_numpys = index == first and len(above) == width > 2 and head[index - 1][0] == "#"
-                return index - (is_numpys and all(map(_NUMBER.fullmatch, rows[index][1:])))
-    return first
+def _spaced(line: str) -> list[str]:
+    return re.findall(f"{_QUOTED}|\\S+", line)
 
 
 def _has_delimiter(line: str) -> bool:
     return bool(re.search(_DELIMITERS, re.sub(_QUOTED, "", line)))
 
 
-def _are_known(names: list[str], known: set[str]) -> bool:
-    return len(known.intersection(folded(name.lstrip("#")) for name in names[:200])) > 1
+def _named_line(head: Sequence[str], filled: list[int], expected: Expected) -> int | None:
+    """Find a header by two known names, or as the comment that numpy makes of it."""
+    first, above = _words(head[filled[0]]), head[filled[0] - 1] if filled[0] else ""
+    if above.startswith("# ") and len(names := _words(_bare(above))) == len(first):
+        is_plain = len(names) > 2 and _has_delimiter(above) and ", " not in above
+        if expected.n_known(names) > 1 or (is_plain and all(map(NUMBER.fullmatch, first[1:]))):
+            return filled[0] - 1
+    last = head[filled[-1]]
+    widths = len(_words(last)), len(_spaced(last))
+    for index in filled[:MOST_TITLE_LINES]:
+        line = head[index][:5000]
+        is_title = not _has_delimiter(line) and len(_spaced(line)) not in widths
+        if not is_title and expected.n_known(_words(line)) > 1:
+            return index
+    return None
+
+
+def _n_whole(lines: list[str]) -> int:
+    """Count the most lines from the top that do not end within a quoted field."""
+    quotes = itertools.accumulate(line.count('"') for line in lines)
+    return max((n + 1 for n, count in enumerate(quotes) if not count % 2), default=0)
+
+
+def _rows(lines: list[str], start: int, sep: str, mends: list[tuple[str, str]]) -> list[Row]:
+    """Split the lines from `start` on, but for blank ones and comments."""
+    csv.field_size_limit(2 * MOST_LINE_BYTES)
+    reader = csv.reader((_mended(line, mends) for line in lines), delimiter=sep)
+    rows: list[Row] = []
+    at = 0
+    for cells in reader:
+        if not rows or is_filled(lines[at]):
+            span = range(start + at, start + reader.line_num)
+            rows.append(Row([cell.strip() for cell in cells], span, lines[at][0] == '"'))
+        at = reader.line_num
+    return rows
 
 
 def _punctuation(
@@ -188,24 +181,20 @@ def _is_spaced(lines: list[str], sep: str | None, options: TextOptions, expected
     """Say whether any run of spaces and tabs is a separator, as in SNAP's and KONECT's lists."""
     if options.separator not in (None, " "):
         return False
-    rows = [re.findall(f"{_QUOTED}|\\S+", line) for line in lines]
+    rows = list(map(_spaced, lines))
     usual = statistics.mode(map(len, rows[1:] or rows))
     if options.separator:  # two spaces may then have a blank between them
         has_runs = any(re.search("  |\t|^ | $", line) for line in lines)
         return has_runs and all(len(row) == usual for row in rows[1:])
     if not _has_delimiter(lines[0]):
-        fits = len(rows[0]) == usual or (len(rows[0]) == usual - 1 and (usual > 2 or not sep))
-        return fits and usual > 1 and not expected.is_list
+        return usual > 1 and len(rows[0]) in (usual, usual - 1) and not expected.is_list
     is_mixed = all(len(line.split("\t")) < usual for line in lines)
-    return sep == "\t" and is_mixed and all(_NUMBER.fullmatch(w) for row in rows for w in row)
+    return sep == "\t" and is_mixed and all(NUMBER.fullmatch(w) for row in rows for w in row)
 
 
 def _sniff(lines: list[str]) -> tuple[str | None, str | None]:
     """Ask DuckDB for the separator, if there are several columns, and for the escape of quotes."""
-    # A field of several lines must not be cut short, and R's header may be a single name.
-    quotes = itertools.accumulate(line.count('"') for line in lines)
-    whole = max((n + 1 for n, count in enumerate(quotes) if not count % 2), default=len(lines))
-    sample = "".join(lines[whole > 1 and not _has_delimiter(lines[0]) : whole])
+    sample = "".join(lines[: _n_whole(lines) or None])
     if all(re.search("[;\t]", line) for line in lines):  # decimal commas would win a tie
         sample = re.sub(r"(?<=\d),(?=\d)", ".", sample)
     with tempfile.TemporaryDirectory() as folder, suppress(duckdb.InvalidInputException):
@@ -219,22 +208,3 @@ def _sniff(lines: list[str]) -> tuple[str | None, str | None]:
             ).fetchall()
         return sep if n_columns > 1 else None, escape
     return None, None
-
-
-def _spans_columns(rows: list[list[str]], known: set[str]) -> bool:
-    """Recognize a line of group names, with gaps, above a header that has none."""
-    if len(rows) < 3 or _are_known(rows[0], known):
-        return False
-    first, second, third = (row[1:] for row in rows[:3])
-    is_wordy = all(second) and not any(map(_NUMBER.fullmatch, second))
-    return not all(first) and is_wordy and any(map(_NUMBER.fullmatch, third))
-
-
-def _names(rows: list[list[str]]) -> list[str]:
-    """Give the header as many names as the rows have fields."""
-    names, *rest = rows
-    usual = statistics.mode(map(len, rest)) if rest else len(names)
-    if usual == len(names) + 1:
-        # R writes no name above the row names. Other programs end each row with a separator.
-        return ["", *names] if any(row[-1] for row in rest) else [*names, ""]
-    return names[:usual] if not any(names[usual:]) else names

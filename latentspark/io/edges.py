@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import functions as sql
 
 from latentspark.engine.spark import SparkEngine
-from latentspark.io.dialect import Expected
+from latentspark.io.header import Expected
 from latentspark.io.rows import (
     BAD_WEIGHT,
     NEGATIVE_WEIGHT,

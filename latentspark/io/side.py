@@ -15,7 +15,7 @@ from latentspark.engine.matrix import Matrix
 from latentspark.engine.spark import Batches, SparkEngine
 from latentspark.errors import InputError
 from latentspark.io import cells
-from latentspark.io.dialect import Expected
+from latentspark.io.header import Expected
 from latentspark.io.spelling import NO_VALUE, TOTALS, find_name, folded
 from latentspark.io.streams import ID_NAMES, USUAL_NAMES, Streams, open_streams
 from latentspark.options import TextOptions, flag

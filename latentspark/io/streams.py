@@ -23,8 +23,9 @@ from latentspark.errors import InputError
 from latentspark.io import cells
 from latentspark.io.columnar import from_pandas, with_partition
 from latentspark.io.delimited import open_delimited, read_lines
-from latentspark.io.dialect import Expected, find_dialect
+from latentspark.io.dialect import find_dialect
 from latentspark.io.files import Files, empty, is_delta, is_in_catalog, list_files, unlike
+from latentspark.io.header import Expected
 from latentspark.io.json_lines import JsonLines
 from latentspark.io.spelling import folded
 from latentspark.io.tables import FRAME, Table, read_table, reading

@@ -24,8 +24,8 @@ from latentspark.io import cells
 from latentspark.io.columnar import read_pandas, read_parquet
 from latentspark.io.conversion import save_text
 from latentspark.io.delimited import open_delimited
-from latentspark.io.dialect import Expected
 from latentspark.io.files import Files, empty, is_delta, is_here, is_in_catalog, list_files
+from latentspark.io.header import Expected
 from latentspark.io.spelling import find_name
 from latentspark.io.text import fits_the_driver
 from latentspark.options import TextOptions, flag, public_address

@@ -12,7 +12,7 @@ import pyarrow as pa
 from latentspark.errors import InputError
 from latentspark.units import listed
 
-MOST_WORKBOOK_BYTES = 100 * 2**20  # unzipped: about 2.5 million cells, and half a minute
+MOST_WORKBOOK_BYTES = 100 * 2**20  # unzipped: about 2 million cells
 
 
 def sheet_as_text(

@@ -15,8 +15,8 @@ from latentspark.engine.spark import SparkEngine
 from latentspark.engine.workspace import open_workspace
 from latentspark.errors import InputError
 from latentspark.io import cells, delimited
-from latentspark.io.dialect import Expected
 from latentspark.io.files import list_files
+from latentspark.io.header import Expected
 from latentspark.io.matrices import read_matrix
 from latentspark.io.side import read_side_table
 from latentspark.options import MatrixOptions, TextOptions

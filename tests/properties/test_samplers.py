@@ -60,7 +60,8 @@ def test_a_patch_is_the_subgraph_on_its_path(seed):
     )
     assert np.array_equal(first.nodes, second.nodes)
     patches = layout.matrices(layout.unpack(layout.pack(adjacency_of(*edges.T, n_nodes), first)))
-    assert (paths := is_path(first)).any()
+    paths = is_path(first)
+    assert paths.any()
     for nodes, patch in zip(first.nodes[paths], patches[paths], strict=True):
         assert np.diag(patch, 1).all()
         assert np.array_equal(patch, (upper | upper.T)[np.ix_(nodes, nodes)])
