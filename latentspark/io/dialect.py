@@ -28,9 +28,13 @@ MOST_HEAD_LINES = 1000  # from which the dialect is found
 _DELIMITERS = "[,;\t|]"
 _COMMENT = re.compile(r"[#%]+( |$)|##|%%|```|sep=.$")  # the last is Excel's
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
-_SINGLE_SPACES = [
-    (r'(?<!\S)((?:"[^"\n]*")+)(?:[ \t]+|(?=\n))|\t[ \t]*| [ \t]+', r"\1 "),
-    (r"(?m)^ | $", ""),
+
+# The texts without which there is nothing to mend, a pattern, and its replacement.
+Mend = tuple[tuple[str, ...], str, str]
+_BACKSLASHES: Mend = (('\\"',), r'(?<!\\)((?:\\\\)*)\\"', r'\1""')
+_SINGLE_SPACES: list[Mend] = [
+    (("  ", "\t"), r'(?<!\S)((?:"[^"\n]*")+)(?:[ \t]+|(?=\n))|\t[ \t]*| [ \t]+', r"\1 "),
+    (("\n ", " \n"), r"(?m)^ | $", ""),
 ]
 
 
@@ -45,23 +49,24 @@ class Dialect:
     n_above
         The lines above the first row: any title, and the header.
     mends
-        Patterns and their replacements, which make regular CSV of the text.
+        What makes regular CSV of the text.
     """
 
     sep: str
     names: list[str]
     has_header: bool
     n_above: int
-    mends: list[tuple[str, str]]
+    mends: list[Mend]
 
     def mended(self, text: str) -> str:
         """Return some whole lines as regular CSV."""
         return _mended(text, self.mends)
 
 
-def _mended(text: str, mends: list[tuple[str, str]]) -> str:
-    for pattern, replacement in mends:
-        text = re.sub(pattern, replacement, text)
+def _mended(text: str, mends: list[Mend]) -> str:
+    for signs, pattern, replacement in mends:
+        if any(sign in f"\n{text}\n" for sign in signs):
+            text = re.sub(pattern, replacement, text)
     return text
 
 
@@ -147,7 +152,7 @@ def _n_whole(lines: list[str]) -> int:
     return max((n + 1 for n, count in enumerate(quotes) if not count % 2), default=0)
 
 
-def _rows(lines: list[str], start: int, sep: str, mends: list[tuple[str, str]]) -> list[Row]:
+def _rows(lines: list[str], start: int, sep: str, mends: list[Mend]) -> list[Row]:
     """Split the lines from `start` on, but for blank ones and comments."""
     csv.field_size_limit(2 * MOST_LINE_BYTES)
     reader = csv.reader((_mended(line, mends) for line in lines), delimiter=sep)
@@ -163,17 +168,17 @@ def _rows(lines: list[str], start: int, sep: str, mends: list[tuple[str, str]]) 
 
 def _punctuation(
     lines: list[str], options: TextOptions, expected: Expected
-) -> tuple[str, list[tuple[str, str]]]:
+) -> tuple[str, list[Mend]]:
     """Return the separator, and the mends for what Arrow's parser does not know."""
     found, escape = _sniff(lines)
     likely = expected.sep if expected.sep and expected.sep in lines[0] else None
     sep = options.separator or likely or found
-    mends = [(r'(?<!\\)((?:\\\\)*)\\"', r'\1""')] if escape == "\\" else []
+    mends = [_BACKSLASHES] if escape == "\\" else []
     if _is_spaced(lines[:50], sep, options, expected):
         return " ", [*mends, *_SINGLE_SPACES]
     sep = sep or max(",;\t|", key=lines[0].count)  # one column, or a quote that is not closed
     if sep != " " and re.search(f'{re.escape(sep)} +"', "".join(lines)):
-        mends.append((f"(?<![^{re.escape(sep)}\n]) *({_QUOTED})", r"\1"))
+        mends.append(((' "',), f"(?<![^{re.escape(sep)}\n]) *({_QUOTED})", r"\1"))
     return sep, mends
 
 

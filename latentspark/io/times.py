@@ -3,6 +3,7 @@
 The first rows show which spellings to look for. Each is rewritten as ISO 8601, which Spark reads.
 """
 
+import itertools
 import re
 
 from pyspark.sql import Column
@@ -11,14 +12,14 @@ from pyspark.sql import functions as sql
 from latentspark.errors import InputError
 from latentspark.io.spelling import Rewrite
 from latentspark.io.tables import Table
-from latentspark.io.values import as_number, rewritten, trimmed, within
+from latentspark.io.values import as_number, as_text, rewritten, trimmed, within
 from latentspark.units import SECOND, UNITS
 
 TIME_TYPES = ("timestamp", "timestamp_ntz", "date")
 _YEARS = (-2_208_988_800, 7_258_118_400)  # 1900 to 2200; others are placeholders
 _NUMBER = r"-?\d+([.,]\d*)?([eE][-+]?\d+)?"
 _PACKED = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-2]\d|3[01])"
-_YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)\b,?"
+_YEAR_LAST = r"^(\d\d?)([-/.]) ?(\d\d?)[-/.] ?(\d{4}|\d\d)(?!\d),?"
 _MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _MONTH = rf"({_MONTHS})[a-z]*\.?"
 _DAY = r"(\d\d?)(?:st|nd|rd|th|\.)?"
@@ -45,6 +46,15 @@ _FROM_WORDS = [
     (rf"(?i)^(\d{{4}})[- /]{_MONTH}[- /]", r"\1-\2-"),
     *((f"(?i)-{name}-", f"-{number}-") for number, name in enumerate(_MONTHS.split("|"), 1)),
 ]
+# Spark reads these several times sooner by a pattern than after rewriting.
+# {0} is the mark, and {1} and {2} are the day and the month in their order.
+_COMMON = {
+    r"\d{4}([/.])\d\d?\1\d\d?": "yyyy{0}M{0}d",
+    r"\d\d?([-/.])\d\d?\1\d{4}": "{1}{0}{2}{0}yyyy",
+    r"\d\d?([- ])[A-Za-z]{3}\1\d{4}": "d{0}MMM{0}yyyy",
+    r"[A-Za-z]{3}( )\d\d?, \d{4}": "MMM d, yyyy",
+    r"()\d{8}": "yyyyMMdd",
+}
 _FULL_YEARS = [(r"^(69|[7-9]\d)-", r"19\1-"), (r"^(\d\d)-", r"20\1-")]
 _STRFTIME = dict(
     zip(
@@ -75,6 +85,18 @@ def as_time(
     else:
         time = _spelled_time(table, index)
     return within(time, *(sql.timestamp_seconds(sql.lit(bound)) for bound in _YEARS))
+
+
+def as_iso(table: Table, index: int) -> Column:
+    """Return times as ISO 8601, a date still being a date. What cannot be read stays as it is."""
+    text = as_text(table, index)
+    try:
+        time = as_time(table, index, unit=None, spelling=None, decimal=None)
+    except InputError:
+        return text
+    is_date = ~text.contains(":") & (sql.date_trunc("day", time) == time)
+    exact = sql.date_format(time, "yyyy-MM-dd'T'HH:mm:ss.SSSSSSXXX")
+    return sql.coalesce(sql.when(is_date, time.cast("date").cast("string")), exact, text)
 
 
 def are_counts(values: list[str]) -> bool:
@@ -135,9 +157,10 @@ def _spelled_time(table: Table, index: int) -> Column:
     rewrites: list[Rewrite] = []
     if re.search(f"(?i){_MONTHS}", shown):
         rewrites += _FROM_WORDS
+    day_first = True
     if example := re.search(f"(?m){_YEAR_LAST}", shown):
-        order = r"\4-\3-\1" if _is_day_first(table, index, example[0]) else r"\4-\1-\3"
-        rewrites.append((_YEAR_LAST, order))
+        day_first = _is_day_first(table, index, example[0])
+        rewrites.append((_YEAR_LAST, r"\4-\3-\1" if day_first else r"\4-\1-\3"))
     rewrites += _FULL_YEARS if rewrites else []
     if re.search(rf"(?m) ({'|'.join(_ZONES.values())})\b", shown):
         rewrites += [(f" (?:{names})$", offset) for offset, names in _ZONES.items()]
@@ -146,19 +169,35 @@ def _spelled_time(table: Table, index: int) -> Column:
     if re.search(r"(?i)\d\s?[ap]m\b", shown):
         clock = rewritten(sql.upper(iso), [(r"[ \u202f]*([AP]M) ?", r" \1"), ("UTC|GMT", "Z")])
         ways.append(sql.try_to_timestamp(clock, sql.lit("yyyy-M-d h:mm[:ss] a[XXX][X]")))
-    if not rewrites:  # a cast is nearly always enough, and many times faster
+    if pattern := _common_pattern(table.sample(index), day_first):
+        ways.insert(0, sql.try_to_timestamp(text, sql.lit(pattern)))
+    elif not rewrites:  # a cast is nearly always enough, and many times faster
         is_iso = (sql.substring(text, 5, 1) == "-") & (sql.length(text) >= 8)
         ways.insert(0, sql.when(is_iso, text.try_cast("timestamp")))
     return sql.coalesce(*ways)
 
 
+def _common_pattern(values: list[str], day_first: bool) -> str | None:
+    """Return the Spark pattern that all of some values have, if it is a common one."""
+    clocks = {
+        "": "",
+        r" \d\d?:\d\d(:\d\d)?": " H:mm[:ss]",
+        r" \d\d?:\d\d(:\d\d)? [AP]M": " h:mm[:ss] a",
+    }
+    for (date, pattern), (clock, more) in itertools.product(_COMMON.items(), clocks.items()):
+        first = re.fullmatch(date + clock, values[0]) if values else None
+        if first and all(re.fullmatch(date + clock, value) for value in values):
+            return pattern.format(first[1], *("dM" if day_first else "Md")) + more
+    return None
+
+
 def _is_day_first(table: Table, index: int, example: str) -> bool:
     """Find the order of day and month from the whole column: only a day can be over 12."""
-    dates = sql.regexp_substr(trimmed(table, index), sql.lit(_YEAR_LAST))
+    dates = sql.substring(trimmed(table, index), 1, 10)
     if table.is_small:
         found = table.head(index).drop_null().to_pylist()
     else:
-        found = [row[0] for row in table.frame.select(dates).dropna().distinct().collect()]
+        found = [row[0] for row in table.frame.select(dates).distinct().collect() if row[0]]
     parts = {
         date.groups() for date in map(re.compile(_YEAR_LAST).match, map(str.strip, found)) if date
     }

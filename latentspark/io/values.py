@@ -98,7 +98,10 @@ def _spelled_number(table: Table, index: int, decimal: str) -> Column:
     text = trimmed(table, index)
     # A cast is nearly always enough, and several times faster. Java would read "5d" as 5.
     is_plain = sql.substring(text, -1, 1).between("0", "9")
-    plain = text if decimal == "." else sql.translate(text, ",.", ".,")
+    plain = text
+    if decimal == ",":
+        is_plain &= ~text.contains(".")
+        plain = sql.replace(text, sql.lit(","), sql.lit("."))
     spelled = rewritten(text, number_rewrites(decimal))
     return sql.coalesce(sql.when(is_plain, plain.try_cast("double")), spelled.try_cast("double"))
 

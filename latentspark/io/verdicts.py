@@ -12,6 +12,7 @@ from latentspark.engine.locations import local_path
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.tables import Table, read_table
+from latentspark.io.times import as_iso
 from latentspark.io.values import as_text
 from latentspark.options import TextOptions
 from latentspark.units import listed
@@ -64,6 +65,8 @@ def read_verdicts(
             "Rename them."
         )
     columns = [as_text(table, place) for place in places if place is not None]
+    if places[2] is not None:
+        columns[2] = as_iso(table, places[2])
     verdicts: dict[str, bool] = {}
     for case_id, verdict, *time in _texts(table.frame.select(columns)):
         try:

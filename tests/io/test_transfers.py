@@ -169,8 +169,8 @@ def test_a_late_value_that_is_spelled_otherwise_is_still_read(engine, tmp_path, 
 
 def test_a_short_year_may_lie_in_the_last_century(engine, tmp_path):
     file = saved(tmp_path, HEADER + "a,b,31.12.99,1\na,b,01.01.00,1\n")
-    for options in ({}, {"time_format": "%d.%m.%y"}):
-        assert [row[2].year for row in read(engine, file, **options)[0]] == [1999, 2000]
+    for data, options in ((pd.read_csv(file), {}), (file, {"time_format": "%d.%m.%y"})):
+        assert [row[2].year for row in read(engine, data, **options)[0]] == [1999, 2000]
 
 
 def test_numeric_ids_and_compound_keys(engine, tmp_path):
