@@ -1,8 +1,8 @@
 """Blocks: edges that have crossed from Spark's rows into arrays, once."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from latentspark.engine.workspace import Arrays, Workspace
 from latentspark.errors import InputError
 
 Column: TypeAlias = Sequence[Any] | np.ndarray | pa.Array
+Part = TypeVar("Part")
 
 BLOCK_ROWS = 2_500_000
 ID_SAMPLES = 256
@@ -45,16 +46,26 @@ def write_blocks(work: Workspace, batches: Iterable[pa.RecordBatch]) -> Iterator
 
     A text column `idle` may give the reason why a row names nodes, but is no edge.
     """
-    waiting: list[pa.RecordBatch] = []
-    n_rows = 0
-    for batch in batches:
-        waiting.append(batch)
-        n_rows += len(batch)
-        if n_rows >= BLOCK_ROWS:
-            yield _write_block(work, pa.Table.from_batches(waiting))
-            waiting, n_rows = [], 0
-    if n_rows:
-        yield _write_block(work, pa.Table.from_batches(waiting))
+    return (_write_block(work, edges) for edges in in_blocks(batches))
+
+
+def in_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """Gather batches into tables of about BLOCK_ROWS rows."""
+    return map(pa.Table.from_batches, gathered(batches, len, BLOCK_ROWS))
+
+
+def gathered(
+    parts: Iterable[Part], size: Callable[[Part], int], least: int
+) -> Iterator[list[Part]]:
+    """Group parts, so that each group but the last is of at least some size, and none is empty."""
+    group, total = [], 0
+    for part in parts:
+        group.append(part)
+        if (total := total + size(part)) >= least:
+            yield group
+            group, total = [], 0
+    if total:
+        yield group
 
 
 def blocks_in_memory(work: Workspace, src: Column, dst: Column, **values: Column) -> list[Block]:

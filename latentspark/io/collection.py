@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from latentspark.engine.blocks import gathered
 from latentspark.engine.collection import Collection, build_collection, edge_chunk
 from latentspark.engine.keyed import Chunk
 from latentspark.engine.matrix import BLOCK_VALUES
@@ -20,7 +21,7 @@ from latentspark.io import cells
 from latentspark.io.edges import NO_WEIGHT
 from latentspark.io.side import read_side_table
 from latentspark.io.spelling import find_name
-from latentspark.io.streams import Streams, gathered
+from latentspark.io.streams import Streams
 from latentspark.options import CollectionOptions, flag
 from latentspark.units import listed
 

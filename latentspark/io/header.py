@@ -98,11 +98,8 @@ def _n_title_rows(rows: list[Row], expected: Expected) -> int:
     is_prose = any(" " in cell for cell in first) or any(map(NUMBER.fullmatch, first))
     is_rs = len(first) == width - 1 and all(first) and not is_prose
     is_rs = is_rs and len(rows[1].cells) == width
-    if (
-        is_rs
-        or expected.n_known(first) > 1
-        or (len(first) == width and expected.n_known(first[:1]))
-    ):
+    begins_as_usual = len(first) == width and expected.n_known(first[:1])
+    if is_rs or begins_as_usual or expected.n_known(first) > 1:
         return 0
     for place, row in enumerate(rows[:MOST_TITLE_LINES]):
         names = [_cell(row, at) for at in used]

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from latentspark.engine.blocks import gathered
 from latentspark.engine.keyed import Chunk, all_names, renumber, save_chunk
 from latentspark.engine.matrix import BLOCK_VALUES, Matrix
 from latentspark.engine.passes import Engine
@@ -19,7 +20,7 @@ from latentspark.errors import InputError
 from latentspark.io import cells
 from latentspark.io.files import empty
 from latentspark.io.spelling import find_name
-from latentspark.io.streams import Streams, gathered
+from latentspark.io.streams import Streams
 from latentspark.io.wide import not_a_number
 from latentspark.options import MatrixOptions
 from latentspark.units import listed

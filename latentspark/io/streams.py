@@ -3,25 +3,22 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 from pyspark.sql import functions as sql
 
-from latentspark.engine.locations import open_location
 from latentspark.engine.matrix import BLOCK_VALUES
 from latentspark.engine.passes import split
 from latentspark.engine.spark import Batches, SparkEngine
 from latentspark.errors import InputError
 from latentspark.io import cells
-from latentspark.io.columnar import from_pandas, with_partition
+from latentspark.io.columnar import from_pandas, open_parquet, row_groups
 from latentspark.io.delimited import open_delimited, read_lines
 from latentspark.io.dialect import find_dialect
 from latentspark.io.files import Files, empty, is_delta, is_in_catalog, list_files, unlike
@@ -35,7 +32,6 @@ from latentspark.options import TextOptions, public_address
 # A reader is given one stream, and a counter for the rows that are left out of it.
 Reader = Callable[[Batches, Counter[str]], Iterable[Any]]
 Answer = tuple[list[Any], Counter[str]]
-Part = TypeVar("Part")
 
 ID_NAMES = ("id", "sample", "sample_id", "cell", "cell_id", "barcode", "date", "graph", "node")
 # Two of these in a line make it the header, whatever stands above.
@@ -82,20 +78,6 @@ class Streams:
         """Return the decimal mark of some columns."""
         columns = [self.head[place] for place in places if place in self.head]
         return options.decimal or cells.decimal_mark(columns, self.sep, self.source)
-
-
-def gathered(
-    parts: Iterable[Part], size: Callable[[Part], int], least: int
-) -> Iterator[list[Part]]:
-    """Group parts, so that each group but the last is of at least some size, and none is empty."""
-    group, total = [], 0
-    for part in parts:
-        group.append(part)
-        if (total := total + size(part)) >= least:
-            yield group
-            group, total = [], 0
-    if total:
-        yield group
 
 
 def open_streams(
@@ -265,17 +247,12 @@ def _read_lines(
     return _read(reader, (batch for batches in parsed for batch in batches), dropped)
 
 
-def _open_parquet(file: str) -> pq.ParquetFile:
-    system, path = open_location(file)
-    return pq.ParquetFile(path, filesystem=system, buffer_size=2**16, pre_buffer=False)
-
-
 def _of_parquet(files: Files, engine: SparkEngine) -> Streams:
     source = public_address(files.source)
     groups: list[tuple[str, int]] = []
     schemas = []
     for file in files.sizes:
-        with _parquet_errors(file), _open_parquet(file) as opened:
+        with open_parquet(file) as opened:
             schemas.append(opened.schema_arrow)
             sizes = (opened.metadata.row_group(n).num_rows for n in range(opened.num_row_groups))
             groups += [(file, number) for number, size in enumerate(sizes) if size]
@@ -291,7 +268,7 @@ def _of_parquet(files: Files, engine: SparkEngine) -> Streams:
         for place, field in enumerate(schema)
         if place < 2 or field.name in indexes or not cells.is_number(field.type)
     ]
-    with _parquet_errors(source), _open_parquet(groups[0][0]) as opened:
+    with open_parquet(groups[0][0]) as opened:
         wanted = [stored[place] for place in judged]
         first = next(opened.iter_batches(HEAD, [groups[0][1]], wanted))
     extra = [key for key in partition if key not in stored]
@@ -311,22 +288,5 @@ def _of_parquet(files: Files, engine: SparkEngine) -> Streams:
 
 def _read_groups(
     files: Files, names: list[str], reader: Reader, groups: list[tuple[str, int]]
-) -> Any:
-    def batches() -> Batches:
-        for file in dict.fromkeys(file for file, _ in groups):
-            numbers = [number for owner, number in groups if owner == file]
-            with _parquet_errors(file), _open_parquet(file) as opened:
-                for batch in opened.iter_batches(_batch_rows(len(names)), numbers):
-                    yield with_partition(files.partition(file), batch).select(names)
-
-    return _read(reader, batches())
-
-
-@contextmanager
-def _parquet_errors(file: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(
-            f"Cannot read {public_address(file)}: {str(error)[:300]} Check that it is whole."
-        ) from None
+) -> Answer:
+    return _read(reader, row_groups(files, groups, names, _batch_rows(len(names))))

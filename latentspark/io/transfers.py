@@ -25,7 +25,6 @@ from latentspark.io.values import as_id, as_number, as_text, currency_symbol, is
 from latentspark.options import TextOptions, TransferOptions
 
 ROLES = ("src", "dst", "time", "amount", "currency", "id")
-_ACCOUNT_NAMES = ("account", "id")
 
 # Published layouts. AMLworld calls both of its account columns `Account`, and every reader renames
 # the second in its own way, so they are found as the column after each bank's.
@@ -81,7 +80,7 @@ def read_transfers(
         rows = keyed(table, columns)
     skip = skip_reason("no counterparty", "self-transfer")
     if exclude is not None:
-        listed = _listed_accounts(exclude, engine, options)
+        listed = listed_accounts(exclude, engine, options)
         for end in ("src", "dst"):
             marks = listed.select(sql.col("account").alias(end), sql.lit(True).alias(f"{end}_out"))
             rows = rows.join(marks, end, how="left")
@@ -125,16 +124,13 @@ def _find_columns(
     return layout, find_columns(table, options, ROLES, usual, n_required=3)
 
 
-def _listed_accounts(data: Any, engine: SparkEngine, options: TextOptions) -> DataFrame:
-    table = read_table(data, engine, options.for_side_table(), _listing(options))
-    column = next((at for at in map(table.find, _ACCOUNT_NAMES) if at is not None), 0)
-    return table.frame.select(as_id(table, column).alias("account")).distinct()
-
-
-def _listing(options: TextOptions) -> Expected:
+def listed_accounts(data: Any, engine: SparkEngine, options: TextOptions) -> DataFrame:
     # A header read as an account matches nothing, but an account read as a header would be lost.
-    return Expected(
-        starts_with_data=lambda rows: all(find_name(rows[0], n) is None for n in _ACCOUNT_NAMES),
+    expected = Expected(
+        starts_with_data=lambda rows: find_name(rows[0], "account") is None,
         is_list=True,
         sep=options.separator if options.separator != " " else None,
     )
+    table = read_table(data, engine, options.for_side_table(), expected)
+    column = next((at for at in map(table.find, ("account", "id")) if at is not None), 0)
+    return table.frame.select(as_id(table, column).alias("account")).distinct()

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from latentspark.engine.blocks import gathered
 from latentspark.engine.matrix import BLOCK_VALUES, Matrix, RowBlock, numbered, save_rows
 from latentspark.engine.passes import Engine
 from latentspark.engine.reshape import transpose
@@ -19,7 +20,7 @@ from latentspark.errors import InputError
 from latentspark.io import cells
 from latentspark.io.files import empty
 from latentspark.io.spelling import find_name, folded
-from latentspark.io.streams import ID_NAMES, Streams, gathered
+from latentspark.io.streams import ID_NAMES, Streams
 from latentspark.options import MatrixOptions
 from latentspark.units import counted, listed
 

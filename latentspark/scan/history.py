@@ -12,7 +12,6 @@ import pyarrow as pa
 
 from latentspark.errors import InputError
 from latentspark.scan.findings import CASES, PAIRS, TIME, Findings
-from latentspark.scan.period import from_micros
 
 NEW, GROWN, UNCHANGED = "new", "grown", "unchanged"
 ALERT_Q = 0.1
@@ -62,9 +61,12 @@ def case_rows(findings: Findings, as_of: int) -> list[Row]:
         | {"members": [], "pairs": []}
         for row in to_rows(findings.cases)
     }
-    for name in ("members", "pairs"):
-        for item in to_rows(getattr(findings, name)):
-            rows[item.pop("case_id")][name].append(item)
+    for member in to_rows(findings.members):
+        rows[member.pop("case_id")]["members"].append(member)
+    # As arrays, which take a sixth of the room of lists.
+    features = findings.pairs["features"].to_numpy()
+    for pair, own in zip(to_rows(findings.pairs.drop("features")), features, strict=True):
+        rows[pair.pop("case_id")]["pairs"].append(pair | {"features": own})
     return list(rows.values())
 
 
@@ -91,22 +93,12 @@ def add_totals(cases: Sequence[Row], totals: Sequence[Row]) -> None:
         case["currency"] = None if other_units else unit
 
 
-def check_size(past: Sequence[Row], night: Row) -> None:
-    """Refuse a ledger of under half the size that the latest run up to this one saw."""
-    earlier = [row for row in past if row["as_of"] <= night["as_of"]]
-    if not earlier:
-        return
-    last = max(earlier, key=lambda row: row["as_of"])
-    sizes = {"ledger_rows": "The ledger"}
-    if last["lookback"] == night["lookback"]:
-        sizes["scanned_rows"] = "The period to search"
-    for size, what in sizes.items():
-        if 2 * night[size] < last[size]:
-            raise InputError(
-                f"{what} has {night[size]:,} rows, far fewer than the {last[size]:,} of the scan "
-                f"as of {from_micros(last['as_of']):%Y-%m-%d %H:%M} UTC. Check the export that "
-                "wrote it, or give --allow-shrink if that is right."
-            )
+def reach(cases: Sequence[Row], window: int) -> tuple[set[str], tuple[int, int]]:
+    """Return the accounts of which any kin of these cases has one, and the times that it meets."""
+    accounts = {member["account"] for case in cases for member in case["members"]}
+    first = min((case["first_time"] for case in cases), default=0)
+    last = max((case["last_time"] for case in cases), default=0)
+    return accounts, (first - window, last + window)
 
 
 class _Kin(NamedTuple):

@@ -1,40 +1,41 @@
 """The scan's Spark side: the ledger in, and the cases with their original rows out."""
 
-from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from datetime import UTC, tzinfo
 from functools import partial
 from typing import Any
 
-import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from latentspark.engine.blocks import Block
 from latentspark.engine.locations import spark_path
 from latentspark.engine.progress import Steps
+from latentspark.engine.session import setting
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.evidence import earliest_rows, gather_evidence, pair_totals, relabeled
-from latentspark.io.history import History, Reading
-from latentspark.io.ledgers import ledger_blocks
-from latentspark.io.money import Money, read_money
+from latentspark.io.files import empty
+from latentspark.io.history import History, Outline, Wanted
+from latentspark.io.ledgers import amended_accounts, in_common_currency, ledger_blocks
+from latentspark.io.money import read_money
 from latentspark.io.result import Result
 from latentspark.io.rows import Rows
 from latentspark.io.runs import Outcome, run_job, takes_options
-from latentspark.io.statistics import earlier_pairs
-from latentspark.io.tables import empty, reading
-from latentspark.io.transfers import between, read_transfers
+from latentspark.io.statistics import Statistics, open_saved
+from latentspark.io.tables import reading
+from latentspark.io.transfers import between, listed_accounts, read_transfers
 from latentspark.io.verdicts import read_closed, read_verdicts
-from latentspark.scan.drift import measure_drift, store_patches
-from latentspark.scan.history import HISTORY, Row, add_totals, case_rows, check_size, to_rows
+from latentspark.scan.drift import MOST_NIGHTS, measure_drift, store_patches
+from latentspark.scan.earlier import Earlier, save_parts
+from latentspark.scan.feed import check_size, feed_notes, run_facts
+from latentspark.scan.history import HISTORY, Row, add_totals, case_rows, reach, to_rows
 from latentspark.scan.night import Night, settle
 from latentspark.scan.options import ScanOptions
 from latentspark.scan.page import MOST_CASES, MOST_TRANSFERS, render_page
-from latentspark.scan.pairs import EARLIER
 from latentspark.scan.period import Period, day_of, from_micros, last_micro, period_until
 from latentspark.scan.pipeline import scan_blocks
-from latentspark.units import DAY, read_duration, spell_duration, time_zone
+from latentspark.units import read_duration, time_zone
 
 _ATTEMPTS = 5  # to write the history while other runs do
 _A_DELTA_TABLE = "delta://history"  # tells `run_job` to load Delta for a table yet to be made
@@ -68,42 +69,54 @@ def scan_transfers(transfers: Any, **options: Any) -> Result:
 
 
 def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> Outcome:
+    # Delta and small queries spend most of their time in one thread, so a few overlap well.
+    with ThreadPoolExecutor() as pool:
+        return _scan_with(pool, data, engine, options, step)
+
+
+def _scan_with(
+    pool: Executor, data: Any, engine: SparkEngine, options: ScanOptions, step: Steps
+) -> Outcome:
     step("Read the ledger")
     spark, window = engine.spark, read_duration(options.window)
-    zone = time_zone(str(spark.conf.get("spark.sql.session.timeZone"))) or UTC
+    zone = time_zone(setting(spark, "spark.sql.session.timeZone")) or UTC
+    history = History(spark, options.history, HISTORY) if options.history else None
+    outlining = pool.submit(history.outline if history else Outline)
+    opening = pool.submit(open_saved, spark, options.history if options.lookback else None)
     ledger = read_transfers(data, engine, options, options.exclude)
     period = _period(ledger, options, zone)
     transfers = between(ledger, *period)
-    facts = _sizes(ledger, period, options)
     money = read_money(transfers, options.rates, engine, options)
     closed = set() if options.closed is None else read_closed(options.closed, engine, options)
     verdicts = _verdicts(engine, options, period, zone)
-
-    history, past = None, []
-    if options.history:
-        step("Read the history")
-        history = History(spark, options.history, HISTORY, facts["as_of"])
-        since = None if period.opens is None else period.opens - window
-        read_history = partial(history.read, since, verdicts or ())
-        past = to_rows((seen := read_history()).rows)
-        if not options.allow_shrink:
-            check_size(past, facts)
-
-    earlier, statistics = None, "none"
-    if period.opens is not None:
-        step("Sum up the earlier transfers")
-        with reading(ledger.table.source):
-            earlier, statistics = earlier_pairs(ledger, period.opens, options.history)
-        step("Read the lookback")
     blocks, dropped = ledger_blocks(
         transfers,
         money,
-        earlier,
         engine,
-        n_rows=facts.get("scanned_rows", 0),
-        earlier_names=EARLIER,
+        with_keys=bool(options.lookback),
         drop_bad_rows=options.drop_bad_rows,
     )
+    facts = run_facts(ledger.table.source, blocks, dropped, period, options)
+    outline = outlining.result()
+    sizes = [] if options.allow_shrink else outline.nights
+
+    def look_back(tallies: DataFrame) -> Earlier:
+        saving = partial(save_parts, engine.work)
+        parts = engine.map_rows(in_common_currency(tallies, money), saving)
+        earlier = Earlier(engine.work, [part for some in parts for part in some])
+        facts["ledger_rows"] += earlier.n_rows
+        check_size(sizes, facts)  # before the statistics of a faulty ledger are saved
+        return earlier
+
+    earlier = None
+    metrics: dict[str, Any] = {"statistics": "none"}
+    if period.opens is None:
+        check_size(sizes, facts)
+    else:
+        step("Sum up the earlier transfers")
+        statistics = Statistics(engine, data, ledger, _excluded(engine, options), period.opens)
+        with reading(ledger.table.source):
+            earlier, metrics = statistics.read(opening.result(), look_back)
     findings, account_files = scan_blocks(
         engine,
         blocks,
@@ -111,14 +124,16 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         seed=options.seed,
         # Otherwise the best scores need not be the cases to list.
         max_cases=None if history or closed or verdicts else options.max_cases,
-        has_past=facts.get("ledger_rows") != facts.get("scanned_rows"),
+        past=earlier,
         step=step,
     )
 
     step("Gather the evidence")
-    pairs = spark.createDataFrame(findings.pairs.drop("features"))
-    evidence = gather_evidence(transfers, pairs).localCheckpoint()
     found = case_rows(findings, facts["as_of"])
+    wanted = Wanted(facts["as_of"], *reach(found, window), verdicts or (), MOST_NIGHTS)
+    recalling = pool.submit(history.read, outline, wanted) if history else None
+    pairs = spark.createDataFrame(findings.pairs.drop("features"))
+    evidence = engine.hold(gather_evidence(transfers, pairs))
     add_totals(found, pair_totals(evidence, money).to_pylist())
     decide = partial(
         settle,
@@ -129,34 +144,40 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         max_cases=options.max_cases,
         seed=options.seed,
     )
+    past = to_rows(recalling.result()) if recalling else []
     night = decide(past)
     facts["patches"] = store_patches(findings.patches)
     drift = measure_drift(findings.motifs, past, facts)
-    accounts = _accounts(engine.read_files(account_files), transfers, money).localCheckpoint()
     if history:
         step("Write the history")
-        night = _commit(history, seen, night, facts, read_history, decide)
+        night = _commit(history, outline, wanted, night, facts, decide)
 
     step("Draw the report")
     if [case["case_id"] for case in night.cases] != [case["case_id"] for case in found]:
         evidence = relabeled(evidence, spark.createDataFrame(night.id_table()))
-    if night.probabilities is not None:
-        accounts = _with_probabilities(accounts, night.probabilities)
     cases, members = night.case_table(), night.member_table()
     tables = {
         "cases": engine.small_table(cases),
         "members": engine.small_table(members),
         "evidence": evidence,
-        "accounts": accounts,
         "mass_fans": engine.small_table(findings.mass_fans),
         "motifs": engine.small_table(findings.motifs),
     }
-    metrics = findings.metrics | night.metrics | {"statistics": statistics}
+    files = {"accounts": account_files}
+    has_amounts = "amount" in transfers.columns and not money.is_mixed
+    if night.probabilities is not None or not has_amounts:
+        accounts = engine.read_files(files.pop("accounts"))
+        tables["accounts"] = amended_accounts(accounts, has_amounts, night.probabilities)
+    metrics = findings.metrics | night.metrics | metrics
     if period.closes is not None:
         metrics["as_of"] = from_micros(period.closes).astimezone(zone).isoformat()
     if drift:
         metrics["motif_drift"] = drift.moved(-2)
-    notes = [*findings.notes, *night.notes, *_notes(options, period, blocks, dropped, money)]
+    notes = [
+        *findings.notes,
+        *night.notes,
+        *feed_notes(blocks, dropped, period, options, money.is_mixed),
+    ]
     shown = night.shown(MOST_CASES)
     report = render_page(
         findings,
@@ -172,7 +193,7 @@ def _scan(data: Any, engine: SparkEngine, options: ScanOptions, step: Steps) -> 
         notes=notes,
     )
     inputs = {"transfers": transfers.describe()}
-    return Outcome(tables, report, inputs, metrics, dict(dropped), findings.cut_short, notes)
+    return Outcome(tables, report, inputs, metrics, dict(dropped), findings.cut_short, notes, files)
 
 
 def _period(ledger: Rows, options: ScanOptions, zone: tzinfo) -> Period:
@@ -185,25 +206,6 @@ def _period(ledger: Rows, options: ScanOptions, zone: tzinfo) -> Period:
             raise empty(ledger.table.source)
         as_of = day_of(last, zone)
     return Period() if as_of is None else period_until(as_of, options.lookback, zone)
-
-
-def _sizes(ledger: Rows, period: Period, options: ScanOptions) -> Row:
-    """Return the facts of the run that the history keeps. An empty period is refused."""
-    opens, closes = period
-    if closes is None:
-        return {"as_of": 0}
-    is_scanned = sql.lit(True) if opens is None else sql.unix_micros("time") > opens
-    rows = between(ledger, None, closes).rows()
-    with reading(ledger.table.source):
-        n_rows, n_scanned = rows.select(sql.count("*"), sql.count_if(is_scanned)).collect()[0]
-    if not n_scanned:
-        within = f"in the {options.lookback} " if options.lookback else ""
-        raise InputError(
-            f"{ledger.table.source} is empty {within}up to {options.as_of}: it has no transfers "
-            "there. Check --as-of, and the export that wrote it."
-        )
-    lookback = None if opens is None else closes - opens
-    return {"as_of": closes, "lookback": lookback, "ledger_rows": n_rows, "scanned_rows": n_scanned}
 
 
 def _verdicts(
@@ -219,53 +221,20 @@ def _verdicts(
 
 def _commit(
     history: History,
-    seen: Reading,
+    outline: Outline,
+    wanted: Wanted,
     night: Night,
     facts: Row,
-    read: Callable[[], Reading],
     decide: Callable[[list[Row]], Night],
 ) -> Night:
     """Write the night. If another run has written meanwhile, decide again in the light of it."""
     for _ in range(_ATTEMPTS):
-        if history.commit(night.history_table(facts), seen):
+        if history.commit(wanted.as_of, night.history_table(facts), outline):
             return night
-        seen = read()
-        night = decide(to_rows(seen.rows))
+        outline = history.outline()
+        night = decide(to_rows(history.read(outline, wanted)))
     raise RuntimeError(f"Other runs keep writing to {history.location}. This one wrote nothing.")
 
 
-def _accounts(accounts: DataFrame, transfers: Rows, money: Money) -> DataFrame:
-    if "amount" in transfers.columns and not money.is_mixed:
-        return accounts
-    unknown = sql.lit(None).cast("double")
-    return accounts.withColumns({"amount_sent": unknown, "amount_received": unknown})
-
-
-def _with_probabilities(accounts: DataFrame, probabilities: dict[str, float]) -> DataFrame:
-    if not probabilities:
-        return accounts.withColumn("probability", sql.lit(None).cast("double"))
-    known = pa.table({"account": list(probabilities), "probability": list(probabilities.values())})
-    known = sql.broadcast(accounts.sparkSession.createDataFrame(known))
-    return accounts.join(known, "account", how="left").fillna({"probability": 0.0})
-
-
-def _notes(
-    options: ScanOptions, period: Period, blocks: list[Block], dropped: Counter[str], money: Money
-) -> list[str]:
-    notes = []
-    if options.exclude is not None and not dropped["excluded account"]:
-        notes.append(
-            "No account in the --exclude list is in this ledger. Check how ids are spelled."
-        )
-    if money.is_mixed:
-        notes.append(
-            "This ledger has several currencies. Give --rates, so that their amounts can be "
-            "compared: until then a small payment back in another currency can hide a pair."
-        )
-    last = int(max(block.extremes["time"][1] for block in blocks))
-    if period.closes is not None and (idle := period.closes - last) > 4 * DAY:
-        notes.append(
-            f"The last transfer is {spell_duration(idle)} before --as-of. Check that the ledger "
-            "is still being fed."
-        )
-    return notes
+def _excluded(engine: SparkEngine, options: ScanOptions) -> DataFrame | None:
+    return None if options.exclude is None else listed_accounts(options.exclude, engine, options)
