@@ -8,6 +8,7 @@ import pytest
 
 from latentspark.errors import InputError
 from latentspark.io.transfers import read_transfers
+from latentspark.io.verdicts import read_verdicts
 from latentspark.options import TransferOptions
 
 ROWS = [
@@ -272,3 +273,10 @@ def test_published_layouts(engine, ledgers, name, options, n_rows, row):
     rows, dropped = read(engine, ledgers / f"layouts/{name}.csv.gz", **options)
     assert len(rows) + sum(dropped.values()) == n_rows
     assert (*row[:2], pd.Timestamp(row[2], tz="UTC"), row[3]) in rows
+
+
+def test_verdicts_are_dated_in_any_spelling(engine, tmp_path):
+    file = saved(tmp_path, "Case ID;Verdict;Time\ra;yes;13.01.2024\rb;no;14.01.2024 09:30\r")
+    seen = []
+    assert read_verdicts(file, engine, TransferOptions(), seen.append) == {}
+    assert seen == ["2024-01-13", "2024-01-14T09:30:00.000000Z"]
