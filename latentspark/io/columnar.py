@@ -1,5 +1,7 @@
 """Parquet files and pandas DataFrames, including the types that Spark has no name for."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import pandas as pd
@@ -13,7 +15,9 @@ from pyspark.sql.types import StringType, StructField, StructType
 from latentspark.engine.locations import open_location
 from latentspark.engine.spark import SparkEngine
 from latentspark.engine.workspace import Workspace
+from latentspark.errors import InputError
 from latentspark.io.files import Files
+from latentspark.options import public_address
 
 
 def read_parquet(files: Files, engine: SparkEngine) -> DataFrame:
@@ -33,6 +37,30 @@ def read_parquet(files: Files, engine: SparkEngine) -> DataFrame:
     keys = files.partition(next(iter(files.sizes)))
     fields = [StructField(f.name, StringType()) if f.name in keys else f for f in schema]
     return reader.schema(StructType(fields)).parquet(*paths)
+
+
+@contextmanager
+def open_parquet(file: str) -> Iterator[pq.ParquetFile]:
+    """Open a file, and turn Arrow's complaints about it into one message."""
+    system, path = open_location(file)
+    try:
+        with pq.ParquetFile(path, filesystem=system, buffer_size=2**16, pre_buffer=False) as opened:
+            yield opened
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(
+            f"Cannot read {public_address(file)}: {str(error)[:300]} Check that it is whole."
+        ) from None
+
+
+def row_groups(
+    files: Files, groups: list[tuple[str, int]], names: list[str], n_rows: int
+) -> Iterator[pa.RecordBatch]:
+    """Yield the named columns of some row groups, each given as its file and its number."""
+    for file in dict.fromkeys(file for file, _ in groups):
+        numbers = [number for owner, number in groups if owner == file]
+        with open_parquet(file) as opened:
+            for batch in opened.iter_batches(n_rows, numbers):
+                yield with_partition(files.partition(file), batch).select(names)
 
 
 def _rewrite(work: Workspace, files: Files, share: list[str]) -> list[str]:

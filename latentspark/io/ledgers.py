@@ -36,7 +36,7 @@ def ledger_blocks(
     has_bad_rows = any(dropped[reason] for reason in (BROKEN_LINE, BAD_TIME, BAD_AMOUNT))
     if (dropped and not blocks) or (has_bad_rows and not drop_bad_rows):
         transfers.to_blocks(engine, drop_bad_rows=drop_bad_rows)  # raises, naming the cause
-    return blocks, dropped + Counter({BROKEN_LINE: transfers.table.n_dropped})
+    return blocks, dropped + transfers.table.dropped
 
 
 def in_common_currency(tallies: DataFrame, money: Money) -> DataFrame:

@@ -1,6 +1,8 @@
 """Side tables: a few facts about each sample, node or graph, which the driver can hold."""
 
+import unicodedata
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,8 +15,9 @@ from latentspark.engine.matrix import Matrix
 from latentspark.engine.spark import Batches, SparkEngine
 from latentspark.errors import InputError
 from latentspark.io import cells
-from latentspark.io.spelling import NO_VALUE, find_name
-from latentspark.io.streams import open_streams
+from latentspark.io.header import Expected
+from latentspark.io.spelling import NO_VALUE, TOTALS, find_name, folded
+from latentspark.io.streams import ID_NAMES, USUAL_NAMES, Streams, open_streams
 from latentspark.options import TextOptions, flag
 from latentspark.units import listed
 
@@ -81,34 +84,63 @@ def as_numbers(
 
 
 def read_side_table(
-    data: Any, engine: SparkEngine, options: TextOptions, ids: pa.Array | None = None
+    data: Any,
+    engine: SparkEngine,
+    options: TextOptions,
+    ids: pa.Array | None = None,
+    *,
+    is_list: bool = False,
 ) -> SideTable:
     """Read a path or a DataFrame with its id first. Its dialect is its own, not the input's.
 
-    A text file needs no header if its first id is among `ids`.
+    A text file needs no header if its first id is among `ids`. If it `is_list`, the id may be
+    all that a line holds.
     """
-    streams = open_streams(data, engine, TextOptions(encoding=options.encoding))
-    names = [streams.names[place] for place in streams.order]
-    parts = [part for some in streams.run(partial(_texts, streams.order)) for part in some]
-    if streams.sep and ids is not None and pc.any(pc.equal(ids, names[0])).as_py():
-        parts.insert(0, [cells.texts(pa.array([name])) for name in names])
-        names = [str(place + 1) for place in range(len(names))]
+
+    def starts_with_data(rows: list[list[str]]) -> bool:
+        is_named = len(rows[0]) > 1 and all(folded(cell) in USUAL_NAMES for cell in rows[0])
+        return not is_named and _is_among(rows[0][0], ids)
+
+    expected = Expected(USUAL_NAMES, starts_with_data, is_list)
+    streams = open_streams(data, engine, options.for_side_table(), expected)
+    order = _id_first(streams)
+    names = [streams.names[place] for place in order]
+    parts, _ = streams.run(partial(_texts, order))
     columns = [pa.concat_arrays(column) for column in zip(*parts, strict=True)]
-    columns = [cells.without_point_zero(c.filter(columns[0].is_valid())) for c in columns]
+    kept = columns[0].is_valid().to_numpy(False)
+    if streams.sep and (last := columns[0][-1].as_py() or "").lower() in TOTALS:
+        kept[-1] = _is_among(last, ids)
+    columns = [cells.without_point_zero(column.filter(kept)) for column in columns]
     if streams.sep:
-        columns[1:] = map(_without_placeholders, columns[1:])
+        columns[1:] = map(_as_labels, columns[1:])
     return SideTable(streams.source, names, columns, streams.sep, options.decimal)
 
 
-def _without_placeholders(texts: pa.Array) -> pa.Array:
-    """Blank what R, pandas and spreadsheets write for a missing label."""
-    return pc.if_else(
-        pc.is_in(texts, pa.array([*NO_VALUE, "N/A", "#N/A"], cells.TEXT)), None, texts
-    )
+def _is_among(name: str, ids: pa.Array | None) -> bool:
+    return ids is not None and pc.equal(ids, name).true_count > 0
 
 
-def _texts(order: list[int], batches: Batches, _: Counter[str]) -> list[list[pa.Array]]:
-    return [[cells.texts(batch[place]) for place in order] for batch in batches]
+def _id_first(streams: Streams) -> list[int]:
+    """Order the columns. A first one that is called `label` or the like is no id."""
+    names = {place: folded(streams.names[place]) for place in streams.order}
+    keys = [place for place, name in names.items() if name in (*ID_NAMES, "currency")]
+    if len(keys) == 1 and names[streams.order[0]] in ("label", "group", "split", "kind", "rate"):
+        return [*keys, *(place for place in names if place not in keys)]
+    return streams.order
+
+
+def _as_labels(texts: pa.Array) -> pa.Array:
+    """Blank what programs write for a missing label, and spell each accented one in one way."""
+    if pc.string_is_ascii(texts).false_count:  # macOS saves an accent as a character of its own
+        distinct = sorted(texts.unique().drop_null().to_pylist())
+        spellings = {unicodedata.normalize("NFC", text): text for text in distinct}
+        same = [spellings[unicodedata.normalize("NFC", text)] for text in distinct]
+        texts = pa.array(same, cells.TEXT).take(pc.index_in(texts, pa.array(distinct, cells.TEXT)))
+    return pc.if_else(pc.is_in(texts, pa.array(NO_VALUE, cells.TEXT)), None, texts)
+
+
+def _texts(order: list[int], batches: Batches, _: Counter[str]) -> Iterator[list[pa.Array]]:
+    return ([cells.texts(batch[place]) for place in order] for batch in batches)
 
 
 def check_overlap(side: SideTable, matrix: Matrix) -> None:
@@ -133,7 +165,7 @@ def sample_column(name: str, option: str, matrix: Matrix, side: SideTable | None
         check_overlap(side, matrix)
         return side.texts(place, matrix.samples)
     if (place := find_name(own, name)) is not None:
-        return _without_placeholders(matrix.annotations[own[place]])
+        return _as_labels(matrix.annotations[own[place]])
     known = [*(side.names[1:] if side else ()), *own]
     where = f"{side.source} or {matrix.source}" if side else matrix.source
     remedy = f"Give {flag(option)} one of {listed(known, 30)}" if known else "Check its name"

@@ -15,6 +15,7 @@ from latentspark.engine.session import setting
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
 from latentspark.io.evidence import earliest_rows, gather_evidence, pair_totals, relabeled
+from latentspark.io.files import empty
 from latentspark.io.history import History, Outline, Wanted
 from latentspark.io.ledgers import amended_accounts, in_common_currency, ledger_blocks
 from latentspark.io.money import read_money
@@ -22,7 +23,7 @@ from latentspark.io.result import Result
 from latentspark.io.rows import Rows
 from latentspark.io.runs import Outcome, run_job, takes_options
 from latentspark.io.statistics import Statistics, open_saved
-from latentspark.io.tables import empty, reading
+from latentspark.io.tables import reading
 from latentspark.io.transfers import between, listed_accounts, read_transfers
 from latentspark.io.verdicts import read_closed, read_verdicts
 from latentspark.scan.drift import MOST_NIGHTS, measure_drift, store_patches

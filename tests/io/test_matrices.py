@@ -52,6 +52,10 @@ TEXTS = {
     "comments": "# made on Monday\n" + CSV + "# the end\n",
     "padded": CSV.replace(",", " , "),
     "trailing separator": CSV.replace("\n", ",\n"),
+    "R with spaces": FRAME.to_csv(sep=" ", index_label=False, quoting=2),
+    "two rows of names": "Mouse,Genes,,,\n" + CSV,
+    "details": "Mice, March 2024\nBy,me\n" + CSV.replace("sample", "mouse"),
+    "margin": ",Expression,,,,\n" + "".join(f",{line}\n" for line in CSV.splitlines()),
     "total": CSV + "Total,1,2,3,4\n",
     "row numbers": FRAME.reset_index(names="sample").to_csv(),
     "long": LONG.to_csv(index=False),
@@ -134,6 +138,14 @@ def test_text_columns_gaps_and_repeated_names(engine, tmp_path):
     assert (matrix.n_missing, matrix.rows_dropped, len(matrix.notes)) == (2, {"no id": 1}, 2)
 
 
+def test_rows_of_text_in_a_transposed_matrix_describe_its_samples(engine, tmp_path):
+    file = saved(tmp_path, "gene,x,y,Total\nGroup,0,1,\nkind,red,blue,\na,1,2,3\nb,3,4,7\n")
+    frame, matrix = read(file, engine, ["group"], transpose=True)
+    assert frame.to_dict("index") == {"x": {"a": 1, "b": 3}, "y": {"a": 2, "b": 4}}
+    texts = {name: column.to_pylist() for name, column in matrix.annotations.items()}
+    assert texts == {"Group": ["0", "1"], "kind": ["red", "blue"]}
+
+
 def test_a_first_column_of_measurements_is_not_lost(engine, tmp_path):
     for data in (saved(tmp_path, FRAME.to_csv(index=False)), FRAME.reset_index(drop=True)):
         np.testing.assert_array_equal(read(data, engine)[0], VALUES)
@@ -152,6 +164,7 @@ def test_a_first_column_of_measurements_is_not_lost(engine, tmp_path):
         ("id;a\nx;1,234\ny;2,345\n", "--decimal"),
         ("s1,5.1,3.5,1.4\ns2,4.9,3.0,1.4\n", "--no-header"),
         ("id,date,ticker,price\n1,2020-01-02,A,5\n", "could play the same part"),
+        ("id,a,b\n1,2,0,5\n1,3,1,5\n", "not a row of 3 fields"),
         ("id,a\n", "is empty"),
         ("id,kind\nx,red\n", "no columns of numbers"),
         ("sample,variable,value\nx,a,1\nx,a,2\n", "several values of 'a' for 'x'"),
