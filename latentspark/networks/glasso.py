@@ -8,8 +8,11 @@ from scipy import sparse
 from scipy.linalg import lapack
 from scipy.sparse.csgraph import connected_components
 
+from latentspark.engine.devices import library_of, on_host
 from latentspark.errors import InputError
 from latentspark.networks.descent import descend
+
+Array = Any  # numpy's, or for the ascent a tensor, so that the checks also run on the GPU
 
 _MOST_TIGHTENINGS = 8
 _SMALL = 48  # up to this size, screening and LAPACK's own calls cost more than they save
@@ -83,42 +86,53 @@ def graphical_lasso(
     >>> graphical_lasso(chain, penalty=0.1).partial_correlation.round(2)[0]
     array([0.  , 0.37, 0.  ])
     """
-    data = _checked(covariance, penalty)
-    batch = data.reshape(-1, *data.shape[-2:])
-    penalties = np.broadcast_to(np.asarray(penalty, np.float64), len(batch))
-    precisions, covariances = np.zeros_like(batch), np.zeros_like(batch)
-    objectives, gaps, converged = np.zeros(len(batch)), np.zeros(len(batch)), True
-    on = device if solver == "ascent" or (solver is None and device != "cpu") else None
-    for block in _independent_blocks(batch, penalties):
-        earlier = (start.covariance, start.precision) if start else ()
-        warm = [matrix.reshape(batch.shape)[block] for matrix in earlier]
-        problems = batch[block]
-
-        part = _solve(problems, np.broadcast_to(penalties, len(problems)), tolerance, warm, on)
-        precisions[block], covariances[block] = part.precision, part.covariance
-        objectives += part.objective.reshape(len(batch), -1).sum(axis=1)
-        gaps += part.duality_gap.reshape(len(batch), -1).sum(axis=1)
-        converged &= part.converged.reshape(len(batch), -1).all(axis=1)
-    fields = (precisions, covariances, penalties, objectives, gaps, np.asarray(converged))
-    if data.ndim == 3:
-        return Precision(*fields)
-    return Precision(precisions[0], covariances[0], *(field[0].item() for field in fields[2:]))
-
-
-def _checked(covariance: np.ndarray, penalty: float | np.ndarray) -> np.ndarray:
     data = np.asarray(covariance, np.float64)
     if data.ndim not in (2, 3) or data.shape[-1] != data.shape[-2] or not data.size:
         raise InputError(f"A covariance must be square, and this has the shape {data.shape}.")
-    if not np.isfinite(data).all():
-        raise InputError("The covariance holds NaN or infinite values. Fill the gaps in the data.")
     if not np.all(np.isfinite(penalty) & (np.asarray(penalty) >= 0)):
         raise InputError(f"The penalty must be a number from 0 up, not {penalty}.")
-    variances = np.diagonal(data, axis1=-2, axis2=-1)
+    on = device if solver == "ascent" or (solver is None and device != "cpu") else None
+    batch = _checked(_placed(data.reshape(-1, *data.shape[-2:]), on))
+    penalties = np.full(len(batch), penalty, np.float64)
+    earlier = (start.covariance, start.precision) if start else ()
+    warm = [_placed(matrix.reshape(batch.shape), on) for matrix in earlier]
+    fields: list[Any]
+    if blocks := _independent_blocks(batch, penalties[0]):
+        precision, inverse, parts = np.zeros(batch.shape), np.zeros(batch.shape), []
+        for block in blocks:
+            some = _placed(penalties.repeat(len(block[1])), on)
+            parts.append(_solve(batch[block], some, tolerance, [one[block] for one in warm]))
+            precision[block], inverse[block] = parts[-1][:2]
+        objectives, gaps, converged = (
+            np.concatenate([part[field] for part in parts])[None] for field in (2, 3, 4)
+        )
+        fields = [precision, inverse, objectives.sum(1), gaps.sum(1), converged.all(1)]
+    else:
+        fields = _solve(batch, _placed(penalties, on), tolerance, warm)
+    fields.insert(2, penalties)
+    if data.ndim == 3:
+        return Precision(*fields)
+    return Precision(fields[0][0], fields[1][0], *(field[0].item() for field in fields[2:]))
+
+
+def _placed(array: np.ndarray, device: str | None) -> Array:
+    if device is None:
+        return array
+    import torch
+
+    return torch.tensor(array if min(array.strides) >= 0 else array.copy(), device=device)
+
+
+def _checked(batch: Array) -> Array:
+    xp = library_of(batch)
+    if not xp.isfinite(batch).all():
+        raise InputError("The covariance holds NaN or infinite values. Fill the gaps in the data.")
+    variances = batch.diagonal(0, 1, 2)
     if (variances <= 0).any():
-        place = np.argwhere(variances <= 0)[0, -1]
+        place = int(xp.argwhere(variances <= 0)[0, -1])
         raise InputError(f"Variable {place} is constant: it has no variance. Leave it out.")
-    symmetric = (data + data.mT) / 2
-    if np.abs(data - symmetric).max() > 1e-5 * variances.max():
+    symmetric = (batch + batch.mT) / 2
+    if abs(batch - symmetric).max() > 1e-5 * variances.max():
         raise InputError("A covariance must be symmetric, and this is not.")
     return symmetric
 
@@ -131,94 +145,96 @@ def components(edges: sparse.sparray) -> list[np.ndarray]:
     return [order[sizes[order] == size].reshape(-1, size) for size in np.unique(sizes)]
 
 
-def _independent_blocks(batch: np.ndarray, penalties: np.ndarray) -> list[Any]:
-    """Return indexes that cut one large problem into batches of smaller ones.
+def _independent_blocks(batch: Array, penalty: float) -> list[Any]:
+    """Return indexes that cut one large problem into batches of smaller ones, if it can be cut.
 
     Variables that no covariance above the penalty connects are independent in the solution.
     """
     if len(batch) > 1 or batch.shape[1] <= _SMALL:
-        return [...]
-    parts = components(sparse.csr_array(np.abs(batch[0]) > penalties[0]))
+        return []
+    parts = components(sparse.csr_array(on_host(abs(batch[0]) > penalty)))
     if parts[-1].shape[1] == batch.shape[1]:
-        return [...]
+        return []
     return [(0, members[:, :, None], members[:, None, :]) for members in parts]
 
 
-def _solve(
-    batch: np.ndarray,
-    penalties: np.ndarray,
-    tolerance: float,
-    warm: list[np.ndarray],
-    device: str | None,
-) -> Precision:
-    """Solve on the scale of correlations, so that units play no part in when to stop."""
-    identity = np.eye(batch.shape[1])
-    deviations = np.sqrt(np.diagonal(batch, axis1=1, axis2=2))
+def _solve(batch: Array, penalties: Array, tolerance: float, warm: list[Array]) -> list[np.ndarray]:
+    """Solve on the scale of correlations, so that units play no part in when to stop.
+
+    Returns the fields of `Precision` but for the penalty.
+    """
+    xp, diagonal = library_of(batch), np.arange(batch.shape[1])
+    deviations = xp.sqrt(batch.diagonal(0, 1, 2))
     scales = deviations[:, :, None] * deviations[:, None, :]
     data, limits = batch / scales, penalties[:, None, None] / scales
-    np.einsum("ijj->ij", data)[:], np.einsum("ijj->ij", limits)[:] = 1, 0
-    units = np.clip(penalties / deviations.max(axis=1) ** 2, 1e-7, 0.1)
+    data[:, diagonal, diagonal], limits[:, diagonal, diagonal] = 1, 0
+    units = (penalties / xp.amax(deviations, axis=1) ** 2).clip(1e-7, 0.1)
 
-    guesses = np.broadcast_to(identity, batch.shape)
-    guesses, precisions = (
-        (warm[0] / scales, warm[1] * scales) if warm else (guesses, guesses.copy())
-    )
+    if warm:
+        guesses, precisions = warm[0] / scales, warm[1] * scales
+    else:
+        guesses = precisions = xp.zeros_like(data)
+        guesses[:, diagonal, diagonal] = 1
     duals = _feasible(data, limits, guesses)
-    if not np.isfinite(_logdets(duals)[0]).all():
+    if not xp.isfinite(_logdets(duals)[0]).all():
         raise InputError(
             "The covariance is not positive semidefinite, or is singular with a penalty of nearly "
             "0. Compute it from complete rows, or raise the penalty."
         )
     thresholds = tolerance * units
     if not penalties.any():
-        precisions = np.linalg.inv(duals)
-    elif device:
+        precisions = xp.linalg.inv(duals)
+    elif xp is np:
+        descend(data, limits, duals, precisions, units, thresholds / 4)
+    else:
         from latentspark.networks.ascent import ascend
 
-        duals, precisions = ascend(data, limits, duals, thresholds / 2, device)
-    else:
-        descend(data, limits, duals, precisions, units, thresholds / 4)
+        duals, precisions = ascend(data, limits, duals, thresholds / 2)
     for attempt in range(_MOST_TIGHTENINGS + 1):
         estimates = (precisions + precisions.mT) / 2 * ((precisions != 0) & (precisions.mT != 0))
         inverses, objectives, gaps, errors = _certify(data, limits, duals, estimates)
-        if not len(left := np.flatnonzero(~(errors <= thresholds))) or attempt == _MOST_TIGHTENINGS:
+        if not (left := ~(errors <= thresholds)).any() or attempt == _MOST_TIGHTENINGS:
             break
-        tighter = np.maximum(thresholds[left] / 4 ** (attempt + 2), 1e-15)
-        some = duals[left], precisions[left]
-        descend(data[left], limits[left], *some, units[left], tighter)
-        duals[left], precisions[left] = some
-    objectives += 2 * np.log(deviations).sum(axis=1)
-    return Precision(
-        estimates / scales, inverses * scales, penalties, objectives, gaps, errors <= thresholds
-    )
+        tighter = (thresholds / 4 ** (attempt + 2)).clip(min=1e-15)
+        some = [
+            np.ascontiguousarray(on_host(array[left]))
+            for array in (data, limits, duals, precisions, units, tighter)
+        ]
+        descend(*some)
+        duals[left], precisions[left] = (xp.asarray(one, device=data.device) for one in some[2:4])
+    objectives += 2 * xp.log(deviations).sum(axis=1)
+    return [*map(on_host, (estimates / scales, inverses * scales, objectives, gaps, ~left))]
 
 
-def _feasible(data: np.ndarray, limits: np.ndarray, guesses: np.ndarray) -> np.ndarray:
+def _feasible(data: Array, limits: Array, guesses: Array) -> Array:
     """Go from the data towards positive definite guesses, as far as the limits allow."""
     way = (guesses - data) * (limits > 0)
-    excess = (np.abs(way) / np.maximum(limits, 1e-300)).max(axis=(1, 2), keepdims=True)
-    return data + way / np.maximum(excess, 1)
+    excess = library_of(data).amax(abs(way) / limits.clip(min=1e-300), axis=(1, 2), keepdims=True)
+    return data + way / excess.clip(min=1)
 
 
-def _certify(
-    data: np.ndarray, limits: np.ndarray, duals: np.ndarray, estimates: np.ndarray
-) -> tuple[np.ndarray, ...]:
+def _certify(data: Array, limits: Array, duals: Array, estimates: Array) -> tuple[Array, ...]:
     """Return the estimates' inverses, objectives, duality gaps and errors in optimality."""
+    xp = library_of(data)
     logdets, inverses = _logdets(estimates, invert=True)
-    is_edge, pushes = estimates != 0, limits * np.sign(estimates)
-    objectives = np.einsum("ijk,ijk->i", data + pushes, estimates) - logdets
+    is_edge, pushes = estimates != 0, limits * xp.sign(estimates)
+    objectives = xp.einsum("ijk,ijk->i", data + pushes, estimates) - logdets
 
-    def allowed(covariances: np.ndarray) -> np.ndarray:
+    def allowed(covariances: Array) -> Array:
         """The nearest matrices that meet the optimality conditions for these signs."""
-        return data + np.where(is_edge, pushes, np.clip(covariances - data, -limits, limits))
+        return data + xp.where(is_edge, pushes, (covariances - data).clip(-limits, limits))
 
-    gaps = np.maximum(objectives - _logdets(allowed(duals))[0] - data.shape[1], 0)
-    errors = np.abs(inverses - allowed(inverses)).max(axis=(1, 2))
-    return inverses, objectives, gaps, np.where(np.isfinite(gaps), errors, np.inf)
+    gaps = (objectives - _logdets(allowed(duals))[0] - data.shape[1]).clip(min=0)
+    errors = xp.amax(abs(inverses - allowed(inverses)), axis=(1, 2))
+    return inverses, objectives, gaps, xp.where(xp.isfinite(gaps), errors, np.inf)
 
 
-def _logdets(matrices: np.ndarray, *, invert: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def _logdets(matrices: Array, *, invert: bool = False) -> tuple[Array, Array]:
     """Return log determinants, -inf where a matrix is not positive definite, and any inverses."""
+    if not isinstance(matrices, np.ndarray):
+        from latentspark.networks import ascent
+
+        return ascent.invert(matrices)
     if matrices.shape[1] <= _SMALL:
         try:
             roots = np.diagonal(np.linalg.cholesky(matrices), axis1=1, axis2=2)
