@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from latentspark.engine.devices import one_torch_thread
+from latentspark.engine.devices import one_torch_thread, replayed
 from latentspark.graph.kernels import kernel
 from latentspark.motifs.features import ALLOCATION, HEURISTICS, LARGER, SMALLER
 from latentspark.motifs.noise import BLOCK_KINDS, N_DRAWS, N_PARTS, Kind
@@ -176,13 +176,18 @@ def fit_ratio(
     decay = 0.01 if forgiving else 2.0  # or a small graph's edges would be learned by heart
     optimizer = torch.optim.AdamW([part for layer in layers for part in layer], weight_decay=decay)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
-    for rows in batches:
+
+    def set_gradients(rows: torch.Tensor) -> None:
         values = data[rows]
         for index, (weights, bias) in enumerate(layers):
             values = torch.addmm(bias, silu(values) if index else values, weights)
-        optimizer.zero_grad()
+        optimizer.zero_grad(set_to_none=False)
         of_above, of_below = softplus(signs * values[:, 0]).split(_BATCH)
         (of_above + (1 - torch.exp(-of_below) if forgiving else of_below)).mean().backward()
+
+    learn_from = replayed(set_gradients, device)
+    for rows in batches:
+        learn_from(rows)
         optimizer.step()
         schedule.step()
     arrays = [(w.detach().cpu().numpy(), b.detach().cpu().numpy()) for w, b in layers]

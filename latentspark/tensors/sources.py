@@ -47,6 +47,11 @@ class RowSource:
     def values_per_sample(self) -> float:
         return len(self.center)
 
+    @property
+    def is_held(self) -> bool:
+        """Whether the values are kept on the device."""
+        return len(self.reader.rows) * len(self.center) <= _MOST_HELD
+
     @cached_property
     def _held(self) -> dict[Any, "Tensor"]:
         return {}
@@ -71,7 +76,7 @@ class RowSource:
             parts = np.array_split(some, len(some) * width // _MOST_GATHERED + 1)
             return [self._rows(part, factor.device) for part in parts]
 
-        if len(self.reader.rows) * width > _MOST_HELD:
+        if not self.is_held:
             values = torch.cat(gathered(chosen))
         else:
             if factor.device not in self._held:
@@ -89,7 +94,7 @@ class GraphSource:
     shapes: list[tuple[int, int]]
     directed: bool
     values_per_sample: float
-    is_centered = False
+    is_centered = is_held = False
 
     @property
     def n_features(self) -> int:
