@@ -10,7 +10,7 @@ HERE = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "latentspark/__init__.py").read_text())[0]
 SPARK = [
     "pyspark>=4.0.1,<=4.2.0",  # the versions that Delta 4.4 is built for
-    "delta-spark>=4.4.1,<5",
+    "delta-spark==4.4.1",  # it picks the JAR, and PyPI has had releases that Maven Central lacked
     "graphframes-py>=0.12.3,<0.13",
 ]
 

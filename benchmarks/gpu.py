@@ -1,9 +1,10 @@
-"""Every PyTorch solver on a GPU beside the CPU: `python -m benchmarks.gpu`.
+"""Every PyTorch solver on a GPU beside the CPU: `python -m benchmarks.gpu [SOLVER...]`.
 
 It needs neither Java nor pyspark. Each solver is run once on a small problem to warm up, and then
 timed once on each device. The CPU is one core, as in a task.
 """
 
+import sys
 import time
 from collections.abc import Callable
 
@@ -26,17 +27,23 @@ from latentspark.tensors import find_tensor_factors
 Solve = Callable[[str], np.ndarray]
 
 
-def dictionary(is_small: bool) -> Solve:
+def dictionary(is_small: bool, k: int = 21, rank: int = 25) -> Solve:
     """The error on the patches. Rounding may change which motif is swapped, but not the fit."""
-    layout, edges = Layout(9 if is_small else 21, False), make_communities()
+    layout, edges = Layout(9 if is_small else k, False), make_communities()
     graph = adjacency_of(edges[:, 0], edges[:, 1], 1000)
     packed = layout.pack(graph, sample_walks(graph, range(3000 if is_small else 22_500), layout.k))
 
+    some = layout.unpack(packed[:500])
+
     def solve(device: str) -> np.ndarray:
-        motifs = fit_motifs(layout, 8 if is_small else 25, 0, packed, device)
-        return np.array(code_patches(layout.unpack(packed), motifs.dictionary).relative_error())
+        motifs = fit_motifs(layout, 8 if is_small else rank, 0, packed, device)
+        return np.array(code_patches(some, motifs.dictionary).relative_error())
 
     return solve
+
+
+def large_dictionary(is_small: bool) -> Solve:
+    return dictionary(is_small, 51, 100)
 
 
 def edge_model(_: bool) -> Solve:
@@ -48,12 +55,20 @@ def edge_model(_: bool) -> Solve:
     return lambda device: 1 / (1 + np.exp(-fit_ratio(above, below, 0, device)(below)))
 
 
-def precisions(is_small: bool) -> Solve:
+def precisions(is_small: bool, count: int = 10_000, size: int = 20) -> Solve:
     random = np.random.default_rng(0)
-    values = random.normal(size=(50 if is_small else 10_000, 100, 20))
+    values = random.normal(size=(min(count, 50), 100, 60) if is_small else (count, 5 * size, size))
     values += 0.5 * np.roll(values, 1, axis=2)
-    covariances = values.mT @ values / 100
-    return lambda device: 10 * graphical_lasso(covariances, 0.1, device=device).precision
+    covariances = values.mT @ values / values.shape[1]
+    return lambda device: graphical_lasso(covariances, 0.1, device=device).precision
+
+
+def wide_precisions(is_small: bool) -> Solve:
+    return precisions(is_small, 10_000, 50)
+
+
+def one_precision(is_small: bool) -> Solve:
+    return precisions(is_small, 1, 2000)
 
 
 def trip_restarts(is_small: bool) -> Solve:
@@ -97,7 +112,17 @@ def node_classifiers(is_small: bool) -> Solve:
     return solve
 
 
-SOLVERS = (dictionary, precisions, trip_restarts, edge_model, deep_tensor, node_classifiers)
+SOLVERS = (
+    dictionary,
+    large_dictionary,
+    precisions,
+    wide_precisions,
+    one_precision,
+    trip_restarts,
+    edge_model,
+    deep_tensor,
+    node_classifiers,
+)
 
 
 def main() -> None:
@@ -107,7 +132,7 @@ def main() -> None:
         print("There is no GPU, so nothing was timed.")
         return
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
-    for solver in SOLVERS:
+    for solver in [globals()[name] for name in sys.argv[1:]] or SOLVERS:
         solve, seconds, figures = solver(False), [], []
         for device in ("cpu", "cuda"):
             solver(True)(device)

@@ -17,7 +17,8 @@ def test_a_gpu_agrees_with_the_cpu(solver):
     solve = solver(True)
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.max_memory_allocated()
-    assert np.abs(solve("cuda") - solve("cpu")).mean() < 0.03
+    errors = np.abs(solve("cuda") - solve("cpu"))
+    assert errors.max() < 1e-4 if "precision" in solver.__name__ else errors.mean() < 0.03
     assert torch.cuda.max_memory_allocated() > before
 
 
