@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# h5py has no build for a later Python than the one named there.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 BENCH := $(BIN)/python -m benchmarks
@@ -51,7 +52,7 @@ clean:
 	rm -rf $(VENV) latentspark-demo build dist *.egg-info
 
 $(VENV)/installed: setup.py
-	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
+	@command -v $(PYTHON) >/dev/null || { echo "There is no $(PYTHON). Install it, or give its path: make PYTHON=..."; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 	@echo "Installing into $(VENV). PyTorch is a download of several GB."
 	$(BIN)/pip install --quiet --editable '.[dev]'

@@ -9,8 +9,9 @@ from setuptools import find_packages, setup
 HERE = Path(__file__).parent
 VERSION = re.findall(r'__version__ = "(.+)"', (HERE / "latentspark/__init__.py").read_text())[0]
 SPARK = [
-    "pyspark>=4.0.1,<=4.2.0",  # the versions that Delta 4.4 is built for
-    "delta-spark==4.4.1",  # it picks the JAR, and PyPI has had releases that Maven Central lacked
+    # These two name Delta's JAR, which is not built for every pair that pip would accept.
+    "pyspark==4.3.0",
+    "delta-spark==4.5.0",
     "graphframes-py>=0.12.3,<0.13",
 ]
 
@@ -21,10 +22,11 @@ setup(
     long_description=(HERE / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.11",
+    python_requires=">=3.12",  # that of Databricks Runtime 17.3 and 18; see .python-version
     packages=find_packages(include=["latentspark", "latentspark.*"]),
     package_data={"latentspark": ["py.typed", "*/templates/*"]},
     entry_points={"console_scripts": ["latentspark = latentspark.cli:main"]},
+    # pip takes the latest of each. The least are low so that a platform can keep the ones it has.
     install_requires=[
         # A platform such as Databricks has its own, which must not be replaced.
         *([] if os.environ.get("LATENTSPARK_WITHOUT_SPARK") else SPARK),
@@ -45,16 +47,16 @@ setup(
     ],
     extras_require={
         "dev": [
-            "pyspark[connect]>=4.1.4,<4.2",
-            "anndata>=0.11",
-            "databricks-bundles>=1.0",
-            "networkx>=3.3",
+            "pyspark[connect]",
+            "anndata>=0.14",
+            "databricks-bundles>=1.22",
+            "networkx>=3.7",
             "import-linter>=2.18",
-            "mypy>=1.13",
-            "pytest>=8",
-            "pytest-xdist>=3.6",
+            "mypy>=2.5",
+            "pytest>=9.2",
+            "pytest-xdist>=3.9",
             "pyyaml>=6",
-            "ruff>=0.8",
+            "ruff>=0.17",
         ],
         "benchmarks": [
             "ddrtree-python==0.1.6",
@@ -64,7 +66,7 @@ setup(
             "ndlearn==0.0.2",
             "scanpy>=1.11",
             "simpleppt==1.1.7",
-            "snapml>=1.16",
+            "snapml>=1.17",
         ],
     },
 )

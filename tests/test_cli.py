@@ -52,7 +52,7 @@ def test_bad_options_get_one_line_and_status_2(tmp_path, arguments, message):
 
 def test_no_java_gets_one_line(tmp_path):
     done = run(tmp_path, "latentspark", "demo", "--quiet", PATH=str(BIN), JAVA_HOME="")
-    assert_refused(done, "Install Java 17")
+    assert_refused(done, "Install Java 25")
 
 
 @pytest.mark.jvm

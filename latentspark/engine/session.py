@@ -38,7 +38,7 @@ def _version(library: str, tested: str) -> str:
 def delta_package() -> str:
     """Return the Maven coordinates of the Delta JAR for the installed Spark."""
     spark = ".".join(pyspark.__version__.split(".")[:2])
-    return f"io.delta:delta-spark_{spark}_2.13:{_version('delta-spark', '4.4.1')}"
+    return f"io.delta:delta-spark_{spark}_2.13:{_version('delta-spark', '4.5.0')}"
 
 
 def graphframes_package() -> str:
@@ -158,14 +158,14 @@ def _check_java() -> None:
     if not shutil.which(f"{home}/bin/java" if home else "java"):
         where = f"in JAVA_HOME ({home})" if home else "on the PATH"
         raise InputError(
-            f"Spark needs Java, and there is none {where}. Install Java 17 or 21 (for example "
-            "`apt install openjdk-17-jre-headless`), or point JAVA_HOME at it."
+            f"Spark needs Java, and there is none {where}. Install Java 25, or point JAVA_HOME "
+            "at it."
         )
 
 
 def _why_not_started(log: str, error: Exception) -> str:
     if "UnsupportedClassVersionError" in log:
-        return "This Java is too old for Spark. Install Java 17 or 21, and point JAVA_HOME at it."
+        return "This Java is too old for Spark. Install Java 25, and point JAVA_HOME at it."
     if "unresolved dependency" in log or "download failed" in log:
         return (
             "Spark could not fetch the JARs that this run needs from Maven Central. To use a "
@@ -173,7 +173,7 @@ def _why_not_started(log: str, error: Exception) -> str:
         )
     causes = [line for line in [*log.splitlines(), *str(error).splitlines()] if "Exception" in line]
     cause = (causes or log.splitlines() or [str(error)])[0].strip()
-    return f"Spark did not start: {cause}. Check --master, --conf, and that Java is 17 or 21."
+    return f"Spark did not start: {cause}. Check --master, --conf, and that Java is 25."
 
 
 @contextmanager
