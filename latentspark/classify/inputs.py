@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -18,7 +17,7 @@ from latentspark.graph.draws import stream_keys
 from latentspark.graph.layers import SKELETON, Route
 from latentspark.walks.walker import Walker
 
-Batch: TypeAlias = dict[str, Values]
+type Batch = dict[str, Values]
 
 SIGN_HOPS = 3
 N_NEIGHBORS = 32  # along each meta-path, the node itself included
@@ -116,4 +115,4 @@ class PathNeighbors:
         return np.take_along_axis(ends, first, axis=1)
 
 
-Inputs: TypeAlias = OwnFeatures | TwoHops | Propagated | PathNeighbors
+type Inputs = OwnFeatures | TwoHops | Propagated | PathNeighbors

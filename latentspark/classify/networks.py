@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from latentspark.classify.inputs import Batch
 
-Weights: TypeAlias = dict[str, Tensor]
+type Weights = dict[str, Tensor]
 
 _WIDTH = 64
 _HEADS = 8

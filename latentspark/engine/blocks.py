@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 from latentspark.engine.workspace import Arrays, Workspace
 from latentspark.errors import InputError
 
-Column: TypeAlias = Sequence[Any] | np.ndarray | pa.Array
-Part = TypeVar("Part")
+type Column = Sequence[Any] | np.ndarray | pa.Array
 
 BLOCK_ROWS = 2_500_000
 ID_SAMPLES = 256
@@ -54,7 +53,7 @@ def in_blocks(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     return map(pa.Table.from_batches, gathered(batches, len, BLOCK_ROWS))
 
 
-def gathered(
+def gathered[Part](
     parts: Iterable[Part], size: Callable[[Part], int], least: int
 ) -> Iterator[list[Part]]:
     """Group parts, so that each group but the last is of at least some size, and none is empty."""

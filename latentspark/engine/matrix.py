@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from itertools import compress
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +16,7 @@ from latentspark.engine.passes import Engine, split
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
 
-Values: TypeAlias = Any  # an array or a SciPy CSR array
+type Values = Any  # an array or a SciPy CSR array
 
 BLOCK_VALUES = 8_000_000  # so a task may make a few float64 copies of a block
 

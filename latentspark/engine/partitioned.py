@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from latentspark.engine.passes import Answer, Engine
+from latentspark.engine.passes import Engine
 from latentspark.engine.workspace import Workspace
 from latentspark.graph.adjacency import offsets
 
@@ -58,7 +58,7 @@ class Partitioned:
     def reader(self, rows: np.ndarray) -> Reader:
         return Reader(self.work, self.blocks, rows)
 
-    def map(
+    def map[Answer](
         self, engine: Engine, function: Callable[..., Answer], *by_sample: np.ndarray
     ) -> list[Answer]:
         """Return the function's answer on each block, in order."""
@@ -76,7 +76,7 @@ class Partitioned:
         """Return the engine on which a pass over these blocks is quickest."""
         return engine_for(engine, self.cost * self.n_stored)
 
-    def _run(
+    def _run[Answer](
         self,
         engine: Engine,
         combine: Callable[[Iterator[Any]], Answer],
@@ -104,7 +104,7 @@ def engine_for(engine: Engine, n_values: int) -> Engine:
     return engine.for_work(is_small=n_values <= MOST_VALUES_HERE)
 
 
-def _pass(
+def _pass[Answer](
     work: Workspace,
     combine: Callable[[Iterator[Any]], Answer],
     function: Callable[..., Any],

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
 
@@ -14,9 +13,6 @@ from latentspark.engine.devices import choose_device
 from latentspark.engine.locations import open_location
 from latentspark.engine.workspace import Workspace
 from latentspark.errors import InputError
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 FEWEST_ROWS = 25_000  # below this, starting a task costs more than its share of the work
 MOST_ROWS = 2_500_000  # keeps a task's memory to about a gigabyte
@@ -82,11 +78,13 @@ class Engine:
         """Return the engine on which to `solve`: as `for_work`, but always where the GPUs are."""
         return self.for_work(is_small=is_small)
 
-    def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    def map[Item, Answer](
+        self, function: Callable[[Item], Answer], items: Sequence[Item]
+    ) -> list[Answer]:
         """Return `function(item)` for each item, in order."""
         return [function(item) for item in items]
 
-    def map_in_shares(
+    def map_in_shares[Item, Answer](
         self, function: Callable[[Item], Answer], items: Sequence[Item]
     ) -> list[Answer]:
         """Return what `map` does, for items too slight to be worth a task each."""
@@ -97,7 +95,7 @@ class Engine:
         """Cut some equal items into one range for each task of a single wave."""
         return split(n_items, min(n_items, self.partitions or self.cores))
 
-    def solve(
+    def solve[Item, Answer](
         self, solver: Callable[[Item, str], Answer], problems: Sequence[Item]
     ) -> list[Answer]:
         """Return `solver(problem, device)` for each reduced problem, on a GPU if there is one."""
@@ -105,7 +103,7 @@ class Engine:
         self.devices_used += [device for device, _ in solved]
         return [answer for _, answer in solved]
 
-    def _map_on_devices(
+    def _map_on_devices[Item, Answer](
         self, function: Callable[[str | None, Item], Answer], items: Sequence[Item]
     ) -> list[Answer]:
         """Map a function that is also given the address of its task's GPU, or None."""
@@ -122,11 +120,11 @@ def one_thread() -> AbstractContextManager[object]:
     return threadpool_limits(1, user_api="blas")
 
 
-def _each(function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+def _each[Item, Answer](function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
     return [function(item) for item in items]
 
 
-def _solve(
+def _solve[Item, Answer](
     solver: Callable[[Item, str], Answer], wanted: str, address: str | None, problem: Item
 ) -> tuple[str, Answer]:
     device = choose_device(wanted, address)

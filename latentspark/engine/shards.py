@@ -10,7 +10,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +19,6 @@ from latentspark.engine.passes import Engine
 from latentspark.engine.workspace import Arrays, Workspace
 from latentspark.errors import InputError
 from latentspark.graph.adjacency import HalfEdges, offsets
-
-Summary = TypeVar("Summary")
 
 MOST_NODES = 2**31 - 1
 
@@ -52,7 +49,7 @@ class ShardedGraph:
         return self.work.map(self.files, names)
 
 
-def shard_graph(
+def shard_graph[Summary](
     engine: Engine, blocks: Sequence[Block], reduce: Callable[[HalfEdges], tuple[Arrays, Summary]]
 ) -> tuple[ShardedGraph, list[Summary]]:
     """Build a graph's shards from its blocks, at least one of which has an edge.
@@ -138,7 +135,7 @@ def _route(
     return work.save(pieces)
 
 
-def _build(
+def _build[Summary](
     work: Workspace,
     routed: list[str],
     value_names: list[str],

@@ -23,7 +23,7 @@ from latentspark.engine.cluster import (
 )
 from latentspark.engine.devices import choose_device
 from latentspark.engine.locations import spark_path
-from latentspark.engine.passes import Answer, Engine, Item, free_bytes
+from latentspark.engine.passes import Engine, free_bytes
 from latentspark.engine.session import is_local, is_on_this_machine
 from latentspark.engine.stages import Batches, run_on_partitions, run_tasks
 from latentspark.engine.workspace import Workspace, open_workspace
@@ -48,16 +48,18 @@ class SparkEngine(Engine):
             return replace(self, cores=self.n_gpus)
         return self.for_work(is_small=is_small and (self.device != "cuda" or is_local(self.spark)))
 
-    def map(self, function: Callable[[Item], Answer], items: Sequence[Item]) -> list[Answer]:
+    def map[Item, Answer](
+        self, function: Callable[[Item], Answer], items: Sequence[Item]
+    ) -> list[Answer]:
         return self._stage(function, items, None)
 
-    def _map_on_devices(
+    def _map_on_devices[Item, Answer](
         self, function: Callable[[str | None, Item], Answer], items: Sequence[Item]
     ) -> list[Answer]:
         profile = one_gpu() if self.n_gpus else None
         return self._stage(partial(_with_gpu_address, function), items, profile)
 
-    def _stage(
+    def _stage[Item, Answer](
         self,
         function: Callable[[Item], Answer],
         items: Sequence[Item],
@@ -82,7 +84,7 @@ class SparkEngine(Engine):
         blocks = [block for part, _ in answers for block in part]
         return blocks, sum((skipped for _, skipped in answers), Counter())
 
-    def map_rows(self, rows: DataFrame, task: Callable[[Batches], Answer]) -> list[Answer]:
+    def map_rows[Answer](self, rows: DataFrame, task: Callable[[Batches], Answer]) -> list[Answer]:
         """Return the answer of `task` on each partition's Arrow batches, in order."""
         return run_on_partitions(rows, task)
 
@@ -141,14 +143,16 @@ def _require_cuda(address: str | None, _: None) -> str:
     return choose_device("cuda", address)
 
 
-def _after_removing(
+def _after_removing[Item, Answer](
     work: Workspace, names: list[str], function: Callable[[Item], Answer], item: Item
 ) -> Answer:
     work.remove_copies(names)
     return function(item)
 
 
-def _with_gpu_address(function: Callable[[str | None, Item], Answer], item: Item) -> Answer:
+def _with_gpu_address[Item, Answer](
+    function: Callable[[str | None, Item], Answer], item: Item
+) -> Answer:
     context = TaskContext.get()
     gpu = context.resources().get("gpu") if context else None
     return function(gpu.addresses[0] if gpu else None, item)

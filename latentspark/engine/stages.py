@@ -11,13 +11,12 @@ from pyspark.resource import ResourceProfile
 from pyspark.sql import DataFrame, SparkSession
 
 from latentspark.engine import stores
-from latentspark.engine.passes import Answer, Item
 from latentspark.errors import InputError
 
 Batches = Iterator[pa.RecordBatch]
 
 
-def run_tasks(
+def run_tasks[Item, Answer](
     spark: SparkSession,
     function: Callable[[Item], Answer],
     items: Sequence[Item],
@@ -30,7 +29,7 @@ def run_tasks(
     return run_on_partitions(tasks, partial(_apply, function, items), profile)
 
 
-def run_on_partitions(
+def run_on_partitions[Answer](
     rows: DataFrame, task: Callable[[Batches], Answer], profile: ResourceProfile | None = None
 ) -> list[Answer]:
     """Return the answer of `task` on each partition, in order."""
@@ -62,6 +61,8 @@ def _answer(
     yield pa.record_batch({"answer": pa.array([pickle.dumps(answer)], pa.binary())})
 
 
-def _apply(function: Callable[[Item], Answer], items: Sequence[Item], batches: Batches) -> Answer:
+def _apply[Item, Answer](
+    function: Callable[[Item], Answer], items: Sequence[Item], batches: Batches
+) -> Answer:
     (index,) = (index for batch in batches for index in batch["id"].to_pylist())
     return function(items[index])

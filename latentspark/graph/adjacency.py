@@ -1,6 +1,6 @@
 """A graph as sorted neighbor lists, in which every pair of nodes is listed from both ends."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Lists(NamedTuple):
     times: np.ndarray = np.empty(0)
 
 
-Neighbors: TypeAlias = Adjacency | Lists
+type Neighbors = Adjacency | Lists
 
 
 class HalfEdges(NamedTuple):

@@ -1,16 +1,14 @@
 """How loops are compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
 from numba.extending import register_jitable
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 
-
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a loop with numba, and keep the machine code on disk."""
     options = {"nogil": True, "error_model": "numpy"}
     try:
@@ -19,7 +17,7 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(**options)(function))
 
 
-def inner_kernel(function: Function) -> Function:
+def inner_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a function that allocates nothing and returns no array.
 
     It is compiled into each kernel that calls it, without reference counting, which would cost

@@ -1,7 +1,7 @@
 """Layers: a graph's edges of one type and direction, and the routes that meta-paths take."""
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Layer(NamedTuple):
         return Layer("in" if self.direction == "out" else "out", self.type)
 
 
-Route: TypeAlias = tuple[Layer, ...]
+type Route = tuple[Layer, ...]
 SKELETON = Layer()
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, fields, replace
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from pyspark import StorageLevel
 from pyspark.errors import AnalysisException
@@ -28,9 +28,6 @@ from latentspark.io.result import FORMAT_VERSION, WRITE_STEP, Result, open_table
 from latentspark.io.tables import reading, session_of
 from latentspark.options import RunOptions, public_address, without_secrets
 
-Options = TypeVar("Options", bound=RunOptions)
-Function = TypeVar("Function", bound=Callable[..., Result])
-
 
 @dataclass(frozen=True)
 class Outcome:
@@ -50,7 +47,7 @@ class Outcome:
     files: dict[str, list[str]] = field(default_factory=dict)
 
 
-def run_job(
+def run_job[Options: RunOptions](
     name: str,
     job: Callable[[Any, SparkEngine, Options, Steps], Outcome],
     data: Any,
@@ -154,7 +151,9 @@ def _finish(
     return result
 
 
-def takes_options(declaration: type[RunOptions]) -> Callable[[Function], Function]:
+def takes_options[Function: Callable[..., Result]](
+    declaration: type[RunOptions],
+) -> Callable[[Function], Function]:
     """Show a job function's `**options` by name, in its signature and its docstring."""
 
     def decorate(function: Function) -> Function:

@@ -15,7 +15,6 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from latentspark.engine.locations import spark_path
-from latentspark.engine.passes import Answer
 from latentspark.engine.session import setting
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
@@ -85,7 +84,7 @@ class Statistics:
     excluded: DataFrame | None
     opens: int
 
-    def read(
+    def read[Answer](
         self, saved: Saved | None, consume: Callable[[DataFrame], Answer]
     ) -> tuple[Answer, dict[str, str]]:
         """Hand `consume` the tallies, and then save them if that is due. Also return metrics."""
@@ -148,7 +147,7 @@ class Statistics:
         totals = _totals(self._rows(None, last.through), sql.lit(1))
         return "checksum" if totals == (last.n_rows, last.checksum) else None
 
-    def _renew(
+    def _renew[Answer](
         self, location: str, tallies: DataFrame | None, consume: Callable[[DataFrame], Answer]
     ) -> Answer:
         """Sum up some tallies, or else all the old rows; consume the result, and save it."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -35,7 +35,7 @@ _PILOT_NODES = 50_000
 MOST_SHOWN = 25
 
 # The files of one task: those of its edges' tallies, and that of its other pairs.
-Reconstruction: TypeAlias = tuple[list[str], str]
+type Reconstruction = tuple[list[str], str]
 
 
 class Scored(NamedTuple):

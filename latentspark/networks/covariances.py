@@ -57,8 +57,8 @@ class Covariance:
         total: Any
         if self.file:
             sums = self.work.map_array(self.file)
-            is_listed = isinstance(rows, np.ndarray)
-            total = sums[np.ix_(rows, columns) if is_listed else (rows, columns)]  # type: ignore[arg-type]
+            places: Any = rows, columns
+            total = sums[np.ix_(*places) if isinstance(rows, np.ndarray) else places]
         else:
             total = sum(
                 _products(self.means, rows, columns, block.open(self.work), members)

@@ -2,14 +2,11 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 from scipy.special import ndtri
 
 from latentspark.networks.glasso import Precision, graphical_lasso, to_correlations
-
-Fit = TypeVar("Fit")
 
 _N_PENALTIES = 10
 _CLEAR_RISE = 0.005  # of the criterion; a smaller one may be a bump
@@ -48,7 +45,7 @@ def neighborhood_bic(covariance: np.ndarray, precision: np.ndarray, n_samples: i
     return float(total)
 
 
-def follow_path(
+def follow_path[Fit](
     penalties: Iterable[float], fit: Callable[[float], Fit], criterion: Callable[[Fit], float]
 ) -> tuple[list[Fit], int]:
     """Fit falling penalties until the criterion has turned up; return the fits and the best."""

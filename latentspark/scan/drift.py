@@ -45,8 +45,8 @@ def measure_drift(motifs: pa.Table, past: Sequence[Row], night: Row) -> Drift | 
     nights, dictionary = sorted(stored)[-MOST_NIGHTS:], Motifs.from_table(motifs, True).dictionary
     mixes = []
     for as_of in nights:
-        packed = np.frombuffer(zlib.decompress(stored[as_of]), np.uint8)
-        packed = packed.reshape(-1, (len(LAYOUT.chords) + 7) // 8)
+        flat = np.frombuffer(zlib.decompress(stored[as_of]), np.uint8)
+        packed = flat.reshape(-1, (len(LAYOUT.chords) + 7) // 8)
         coded, which = code_packed(packed, LAYOUT, dictionary)
         use = np.bincount(which) @ coded.codes
         mixes.append(use / max(use.sum(), 1e-12))

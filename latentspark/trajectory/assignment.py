@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from latentspark.trajectory.tree import in_parts
 
 # Runs `function(block, *by_cell)` on each block of rows, as `partial(matrix.map, engine)` does.
-Blocks: TypeAlias = Callable[..., list[Any]]
+type Blocks = Callable[..., list[Any]]
 
 _LEAST_EXPONENT = -60.0  # a smaller weight adds nothing to a sum, and underflow is slow
 
