@@ -39,7 +39,7 @@ setup(
         "pandas>=2.2",
         "pyarrow>=18",
         "rich>=13",
-        "scikit-learn>=1.5",
+        "scikit-learn>=1.10",
         "scipy>=1.13",
         "tensorly>=0.9",
         "threadpoolctl>=3.5",

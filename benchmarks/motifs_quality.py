@@ -36,6 +36,7 @@ def main(folder: Path) -> None:
             alone = denoising.measure(edges, kind, SEED, motif_features=False, samples=1)["ours"]
             rows[name, kind] = denoising.measure(edges, kind, SEED) | {
                 "no_motifs": alone,
+                "light": denoising.measure(edges, kind, SEED, effort="light")["ours"],
                 "paper": paper,
             }
     table = pd.DataFrame.from_dict(rows, orient="index")

@@ -17,7 +17,7 @@ def micro_f1(vectors: pd.DataFrame, labels: pd.DataFrame, n_splits: int = 3) -> 
     scores = []
     for seed in range(n_splits):
         known = np.random.default_rng(seed).permutation(len(truth)) < len(truth) // 2
-        models = [LogisticRegression(C=0.05).fit(inputs[known], y) for y in truth[known].T]
+        models = [LogisticRegression(alpha=20).fit(inputs[known], y) for y in truth[known].T]
         odds = np.column_stack([model.decision_function(inputs[~known]) for model in models])
         ranks = (-odds).argsort(axis=1).argsort(axis=1)
         given = ranks < truth[~known].sum(axis=1, keepdims=True)

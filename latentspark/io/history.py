@@ -187,10 +187,9 @@ class History:
                 ).isNull()
                 frame, mode = frame.crossJoin(now).where(is_fresh).drop("digest"), "append"
             if any(night["as_of"] == as_of for night in outline.nights):
-                mode, options = (
-                    "overwrite",
-                    {"replaceWhere": f"as_of = timestamp_micros({as_of:d})"},
-                )
+                instant = pa.scalar(as_of, pa.timestamp("us", "UTC")).as_py().isoformat()
+                # A literal, since Delta allows few functions here.
+                mode, options = "overwrite", {"replaceWhere": f"as_of = timestamp '{instant}'"}
             writer = frame.coalesce(1).write.format("delta").mode(mode).options(**options)
             try:
                 writer.save(spark_path(self.location))

@@ -33,7 +33,7 @@ class Ranker:
 def fit_ranker(
     features: np.ndarray, is_true: np.ndarray, weights: np.ndarray, seed: int = 0
 ) -> Ranker:
-    """Learn from pairs' FEATURES. `weights` should add up to the number of verdicts."""
+    """Learn from pairs' features. `weights` should add up to the number of verdicts."""
     trees = HistGradientBoostingClassifier(
         learning_rate=0.05,
         max_depth=3,
@@ -41,7 +41,7 @@ def fit_ranker(
         early_stopping=False,
         random_state=seed % 2**32,
     )
-    line = make_pipeline(StandardScaler(), LogisticRegression(C=0.3, max_iter=1000))
+    line = make_pipeline(StandardScaler(), LogisticRegression(alpha=1 / 0.3, max_iter=1000))
     with threadpool_limits(1):  # threads only slow so small a fit
         trees.fit(features, is_true, sample_weight=weights)
         line.fit(features, is_true, logisticregression__sample_weight=weights)

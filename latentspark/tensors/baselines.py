@@ -33,7 +33,7 @@ def fit_linear(features: np.ndarray, truth: np.ndarray, scale: Scale) -> Layers:
         bias[0, seen] = 0
     else:
         with warnings.catch_warnings(action="ignore"):  # near enough to converged, for a baseline
-            logistic = LogisticRegression(C=min(1, 100 / len(mean))).fit(standard, truth)
+            logistic = LogisticRegression(alpha=max(1, len(mean) / 100)).fit(standard, truth)
         bias[0, seen[0]], seen = 0, seen[-len(logistic.coef_) :]  # two classes have one column
         weights[:, seen], bias[0, seen] = logistic.coef_.T, logistic.intercept_
     return with_input([(weights, bias)], mean, inverse)

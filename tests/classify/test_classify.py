@@ -129,7 +129,7 @@ def test_scores_match_scikit_learn():
     random = np.random.default_rng(0)
     truth, chances = random.integers(3, size=200), random.random((200, 3)).round(1)
     found = scores.by_class(truth, chances)
-    expected = peer.precision_recall_fscore_support(truth, chances.argmax(axis=1))
+    expected = peer.precision_recall_fscore_support(truth, chances.argmax(axis=1), average=None)
     for name, values in zip(("precision", "recall", "f1", "support"), expected, strict=True):
         np.testing.assert_allclose(found[name], values)
     expected = peer.average_precision_score(np.eye(3)[truth], chances, average=None)
