@@ -4,13 +4,12 @@ import difflib
 import math
 import operator
 import os
-import re
 import tomllib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any, Self
 
-from latentspark.errors import InputError
+from latentspark.errors import InputError, public_address
 
 # A reader takes a value as text or as a Python object. It returns the value in its one form, or
 # raises ValueError with a description of what it expects.
@@ -134,13 +133,6 @@ def without_secrets(options: Mapping[str, Any]) -> dict[str, Any]:
     return stored
 
 
-def public_address(location: str) -> str:
-    """Take the password, query and token out of an address. Other text is returned as it is."""
-    if "://" not in location:
-        return location
-    return re.sub(r"(?<=://)[^/@]*:[^@]*@|[?;]\w+=.*", "", location)
-
-
 def flag(name: str) -> str:
     """Spell an option's name as on the command line."""
     return "--" + name.replace("_", "-")
@@ -210,6 +202,8 @@ class RunOptions:
                     values[name] = readers[name](value)
                 except ValueError as expected:
                     shown = f"a {type(value).__name__}" if "\n" in repr(value) else repr(value)
+                    if readers[name] is settings:  # some of which are secrets
+                        shown = "a key or a value alone"
                     raise InputError(f"{flag(name)} must be {expected}, not {shown}.") from None
         return values
 

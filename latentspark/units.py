@@ -36,6 +36,7 @@ def spell_duration(length: int) -> str:
 
 def time_zone(name: str) -> tzinfo | None:
     """Return the zone with a region's name or an offset such as +02:00, if there is one."""
+    name = re.sub(r"^(?:GMT|UTC)?([-+]\d\d:\d\d)$", r"\1", name)  # as Java names its default
     try:
         return datetime.strptime(name, "%z").tzinfo if name[0] in "+-" else ZoneInfo(name)
     except (LookupError, ValueError, OSError):

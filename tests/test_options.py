@@ -125,10 +125,21 @@ def test_secrets_are_not_stored():
         "master": "sc://example:443/;token=hunter2",
         "out": "s3a://me:hunter2@bucket/scans",
         "work_dir": "abfss://work@bank.example/tmp",
+        "history": "hdfs://head:8020/user/me@bank.example/cases",
+        "rates": "s3a://me:hun@ter/2@bucket/rates",
     }
     assert without_secrets(given) == {
         "conf": ["spark.hadoop.fs.s3a.secret.key"],
         "master": "sc://example:443/",
         "out": "s3a://bucket/scans",
+        "history": given["history"],
+        "rates": "s3a://bucket/rates",
         "work_dir": "abfss://work@bank.example/tmp",
     }
+
+
+def test_secrets_are_not_in_messages():
+    with pytest.raises(InputError, match="KEY=VALUE") as refusal:
+        ScanOptions.resolve({"conf": ["fs.s3a.secret.key=hunter2", "spark.ui.enabled"]})
+    assert "hunter2" not in str(refusal.value)
+    assert str(InputError("No s3a://me:hunter2@bank/a here")) == "No s3a://bank/a here"

@@ -10,7 +10,6 @@ from latentspark.classify.pipeline import classify_edges
 from latentspark.classify.preparation import as_trained
 from latentspark.engine.progress import Steps
 from latentspark.engine.spark import SparkEngine
-from latentspark.errors import InputError
 from latentspark.io.graphs import describe_inputs, read_features, read_graph, with_first_row
 from latentspark.io.models import load_model, model_table
 from latentspark.io.result import Result
@@ -70,7 +69,5 @@ def _classify(data: Any, engine: SparkEngine, options: ClassifyOptions, step: St
 
 def _labels(side: SideTable) -> Labels:
     ids, label, split = side.ids.unique(), side.usual("label"), side.find("split")
-    if label == split:
-        raise InputError(f"{side.source} has no column `label`. Give its classes that name.")
     splits = None if split is None else side.texts(split, ids)
     return Labels(side.source, ids, side.texts(label, ids), splits)

@@ -12,10 +12,10 @@ from latentspark.classify.options import ClassifyOptions
 from latentspark.classify.pipeline import classify_edges
 from latentspark.classify.preparation import as_trained
 from latentspark.engine.blocks import Column
-from latentspark.engine.graphs import as_ids, edges_in_memory, read_saved
+from latentspark.engine.graphs import as_ids, edges_in_memory
 from latentspark.engine.matrix import matrix_in_memory
 from latentspark.engine.passes import Engine
-from latentspark.engine.workspace import open_workspace
+from latentspark.engine.workspace import open_workspace, read_saved
 from latentspark.errors import InputError
 
 

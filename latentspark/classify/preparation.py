@@ -10,11 +10,11 @@ from latentspark.classify.inputs import Inputs, PathNeighbors, Propagated, TwoHo
 from latentspark.classify.model import Model
 from latentspark.classify.options import ClassifyOptions
 from latentspark.embeddings.fastrp import fastrp
-from latentspark.engine.graphs import Edges, LayeredGraph, build_layers, check_routes
+from latentspark.engine.graphs import Edges, LayeredGraph, build_layers
 from latentspark.engine.matrix import Matrix, RowBlock, save_rows
 from latentspark.engine.passes import Engine
 from latentspark.errors import InputError
-from latentspark.features.encoding import Attributes, attach, fit_encoder
+from latentspark.features.encoding import Attributes, attach, fit_encoder, narrowed
 from latentspark.graph.layers import SKELETON, UNTYPED, Route, each_way
 from latentspark.walks.walker import Walker
 
@@ -71,10 +71,8 @@ def prepare(
         metapaths = tuple(edges.types)
     named = edges.routes(metapaths, options.directed)
     routes: list[Route] = list(named.values()) or [(one,) for one in each_way(options.directed)]
-    layers = [layer for route in routes for layer in route]
     might_convolve = not named and options.method != "sign"
-    graph = build_layers(engine, edges, [SKELETON] * might_convolve + layers)
-    check_routes(graph, named)
+    graph = build_layers(engine, edges, [[SKELETON] * might_convolve, *routes], named)
     method = options.method or "han"
     if might_convolve:
         method = _gcn_or_sign(graph, matrix, options)
@@ -82,9 +80,12 @@ def prepare(
     step("Prepare the features")
     light = edges.engine_for(engine)
     matrix = matrix or _vectors(light, graph, routes, options.seed)
-    is_copied = method == "sign" or (method == "han" and not matrix.is_sparse)
-    most_columns = MOST_COLUMNS if is_copied else None
-    encoder = model.encoder if model else fit_encoder(engine, matrix, most_columns)
+    if model:
+        encoder = model.encoder
+    else:
+        encoder = fit_encoder(engine, matrix)
+        if method == "sign" or (method == "han" and not encoder.is_sparse):
+            encoder = narrowed(engine, matrix, encoder, MOST_COLUMNS)
     attributes = attach(graph, matrix, encoder)
     inputs: Inputs = TwoHops(graph, attributes)
     if method == "sign":

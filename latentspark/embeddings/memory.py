@@ -7,10 +7,10 @@ import pyarrow as pa
 from latentspark.embeddings.options import EmbedOptions
 from latentspark.embeddings.pipeline import embed_edges
 from latentspark.engine.blocks import Column
-from latentspark.engine.graphs import edges_in_memory, read_saved
+from latentspark.engine.graphs import edges_in_memory
 from latentspark.engine.matrix import matrix_in_memory
 from latentspark.engine.passes import Engine
-from latentspark.engine.workspace import open_workspace
+from latentspark.engine.workspace import open_workspace, read_saved
 
 
 def embed_graph(

@@ -10,7 +10,7 @@ import numpy as np
 from latentspark.embeddings.fastrp import fastrp
 from latentspark.embeddings.options import EmbedOptions
 from latentspark.embeddings.training import check_size, train_skipgram
-from latentspark.engine.graphs import Edges, LayeredGraph, build_layers, check_routes
+from latentspark.engine.graphs import Edges, LayeredGraph, build_layers
 from latentspark.engine.matrix import Matrix
 from latentspark.engine.passes import Engine
 from latentspark.features.encoding import attach, fit_encoder
@@ -49,8 +49,7 @@ def embed_edges(
     if options.method == "fastrp":
         named = edges.routes(options.metapath, options.directed)
         routes = list(named.values()) or [(layer,) for layer in each_way(options.directed)]
-        graph = build_layers(engine, edges, [layer for route in routes for layer in route])
-        check_routes(graph, named)
+        graph = build_layers(engine, edges, routes, named)
         step("Average over neighbors")
         attributes = None
         if matrix:
@@ -70,7 +69,7 @@ def embed_edges(
     linked = np.flatnonzero(degrees)
     shown = np.sort(linked[np.argsort(stream_keys(0, linked))[:N_SHOWN]])
     saved = light.map(partial(_save, graph, vectors, shown), graph.shards)
-    notes = []
+    notes = list(matrix.notes if matrix else ())
     if n_alone := graph.n_nodes - len(linked):
         notes.append(f"{counted(n_alone, 'node')} had no edge to follow.")
     return Findings(

@@ -1,4 +1,4 @@
 """How work is spread: the session, work files, passes over blocks, graph shards and devices.
 
-Only `session` and `spark` import pyspark. The rest also runs in a single process.
+`passes` and all that it builds on also run in a single process, with no pyspark.
 """

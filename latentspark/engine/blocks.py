@@ -1,6 +1,7 @@
 """Blocks: edges that have crossed from Spark's rows into arrays, once."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -65,6 +66,19 @@ def gathered[Part](
             group, total = [], 0
     if total:
         yield group
+
+
+def as_micros(times: Column) -> pa.Array:
+    """Count the microseconds since 1970 of timestamps, dates or ISO 8601 text. No zone is UTC."""
+    if isinstance(times, np.ndarray) and times.dtype.kind == "M":
+        times = times.astype("datetime64[us]")  # Arrow has no hours or minutes
+    column = pa.array(times, from_pandas=True)
+    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        raise InputError("The times are numbers. Convert them to timestamps first.")
+    for zone in (None, "UTC"):  # text must have a zone throughout, or nowhere
+        with suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
+            return column.cast(pa.timestamp("us", zone), safe=False).cast(pa.int64())
+    raise InputError("The times are not all spelled alike, in ISO 8601. Convert them first.")
 
 
 def blocks_in_memory(work: Workspace, src: Column, dst: Column, **values: Column) -> list[Block]:

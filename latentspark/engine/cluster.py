@@ -14,8 +14,8 @@ from latentspark.engine import stores
 from latentspark.engine.locations import exists
 from latentspark.engine.session import is_connect, is_local, setting
 from latentspark.engine.stages import run_tasks
-from latentspark.errors import InputError
-from latentspark.options import flag, public_address
+from latentspark.errors import InputError, public_address
+from latentspark.options import flag
 
 _MOST_CORES = 100_000
 

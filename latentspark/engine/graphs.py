@@ -9,9 +9,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from latentspark.engine.blocks import ID_ARRAYS, Block, Column, id_blocks, unpack_ids, write_blocks
+from latentspark.engine.blocks import (
+    ID_ARRAYS,
+    Block,
+    Column,
+    as_micros,
+    id_blocks,
+    unpack_ids,
+    write_blocks,
+)
 from latentspark.engine.passes import Engine
 from latentspark.engine.shards import ShardedGraph, shard_graph
 from latentspark.engine.workspace import Workspace
@@ -86,7 +93,8 @@ def edges_in_memory(
         columns["type"] = pc.index_in(as_ids(types), as_ids(names))
     if times is not None:
         moments = pa.array(times, from_pandas=True)
-        moments = moments.cast(pa.int64()) if pa.types.is_temporal(moments.type) else moments
+        if not (pa.types.is_integer(moments.type) or pa.types.is_floating(moments.type)):
+            moments = as_micros(times)
         columns["order"] = moments.cast(pa.float64(), safe=False)
     if any(column.null_count for column in columns.values()):
         raise InputError("Some values are missing. Leave those rows out first.")
@@ -100,14 +108,9 @@ def edges_in_memory(
     return edges
 
 
-def read_saved(files: Mapping[str, list[str]]) -> dict[str, pa.Table]:
-    """Read tables from their work files, for a caller who has no Spark."""
-    return {name: pq.read_table(some) for name, some in files.items()}
-
-
 def as_ids(ids: Column) -> pa.Array:
     """Return a column as one array of text."""
-    array = pa.array(ids).cast(pa.large_string())
+    array = pa.array(ids, from_pandas=True).cast(pa.large_string())
     return array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
 
 
@@ -164,16 +167,22 @@ def _column(values: np.ndarray | pa.Array) -> pa.Array:
     )
 
 
-def build_layers(engine: Engine, edges: Edges, layers: Iterable[Layer]) -> LayeredGraph:
-    """Number the nodes, and build the given layers."""
-    wanted: Sequence[Layer] = list(dict.fromkeys(layers))
+def build_layers(
+    engine: Engine,
+    edges: Edges,
+    routes: Iterable[Sequence[Layer]],
+    metapaths: Mapping[str, Route],
+) -> LayeredGraph:
+    """Number the nodes, and build the layers of some routes, among them those of the meta-paths."""
+    wanted = list(dict.fromkeys(layer for route in routes for layer in route))
     reduce = partial(reduce_to_layers, wanted)
     shards, counts = shard_graph(edges.engine_for(engine), edges.blocks, reduce)
     n_slots = dict(zip(wanted, np.sum(counts, axis=0).tolist(), strict=True))
-    return LayeredGraph(**vars(shards), n_slots=n_slots)
+    _check_routes(graph := LayeredGraph(**vars(shards), n_slots=n_slots), metapaths)
+    return graph
 
 
-def check_routes(graph: LayeredGraph, routes: dict[str, Route]) -> None:
+def _check_routes(graph: LayeredGraph, routes: Mapping[str, Route]) -> None:
     """Refuse a meta-path in which one type of edge never meets the next."""
     for metapath, route in routes.items():
         for arrives, leaves in pairwise(route):

@@ -34,12 +34,12 @@ def claimed(folder: Path) -> Iterator[None]:
         yield
 
 
-def is_abandoned(folder: Path) -> bool:
-    """Say whether the process that claimed a local folder is gone."""
-    with suppress(OSError):
-        if (folder / "claimed").exists():
-            with locked(folder, wait=False):
-                return True
+def is_abandoned(folder: Path) -> bool | None:
+    """Say whether the process that claimed a local folder is gone, or None if none claimed it."""
+    if not os.path.exists(folder / "claimed"):
+        return None
+    with suppress(OSError), locked(folder, wait=False):
+        return True
     return False
 
 

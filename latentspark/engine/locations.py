@@ -10,8 +10,7 @@ import pyarrow as pa
 from pyarrow import fs
 
 from latentspark.engine.stores import is_s3, open_s3
-from latentspark.errors import InputError
-from latentspark.options import public_address
+from latentspark.errors import InputError, public_address
 
 
 def local_path(location: str) -> str | None:

@@ -166,14 +166,14 @@ def _columns(kept: np.ndarray, values: Values) -> Values:
     return values[:, kept]
 
 
-def distinct_names(names: Sequence[str]) -> list[str]:
+def distinct_names(names: Sequence[str], mark: str = ".") -> list[str]:
     """Tell repeats apart as R and pandas do: the second `TP53` becomes `TP53.1`."""
     taken, repeats, distinct = set(names), dict.fromkeys(names, -1), []
     for name in names:
         repeats[name] += 1
-        while repeats[name] and f"{name}.{repeats[name]}" in taken:
+        while repeats[name] and f"{name}{mark}{repeats[name]}" in taken:
             repeats[name] += 1
-        distinct.append(f"{name}.{repeats[name]}" if repeats[name] else name)
+        distinct.append(f"{name}{mark}{repeats[name]}" if repeats[name] else name)
     return distinct
 
 

@@ -19,8 +19,7 @@ from pyarrow import fs
 from latentspark.engine.archives import Arrays, read_arrays, write_arrays
 from latentspark.engine.leftovers import beating, claimed, has_gone_silent, is_abandoned, locked
 from latentspark.engine.locations import exists, is_on_disk, local_path, open_location
-from latentspark.errors import InputError
-from latentspark.options import public_address
+from latentspark.errors import InputError, public_address
 
 PREFIX = "latentspark-work-"
 
@@ -197,6 +196,11 @@ def open_workspace(
         yield work
 
 
+def read_saved(files: Mapping[str, list[str]]) -> dict[str, pa.Table]:
+    """Read tables from their work files, for a caller who has no Spark."""
+    return {name: pq.read_table(some) for name, some in files.items()}
+
+
 def _remove(work: Workspace) -> None:
     system, path = open_location(work.location)
     with suppress(OSError):  # or it would hide the job's own error; a later run will try again
@@ -213,6 +217,8 @@ def _sweep(work: Workspace) -> None:
             other = replace(work, location=f"{parent}/{entry.base_name}")
             ran_here = entry.base_name.rsplit("-", 1)[0] == PREFIX + socket.gethostname()
             with suppress(OSError):
-                is_dead = ran_here and is_abandoned(other._local_path())
-                if is_dead or has_gone_silent(other.location, beside=work.location):
+                is_dead = is_abandoned(other._local_path()) if ran_here else None
+                if is_dead is None:  # a lock outranks a heartbeat, which stops in sleep
+                    is_dead = has_gone_silent(other.location, beside=work.location)
+                if is_dead:
                     _remove(other)

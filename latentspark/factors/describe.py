@@ -8,7 +8,7 @@ from http.client import HTTPException
 from urllib.parse import urlsplit
 from urllib.request import Request, urlopen
 
-from latentspark.options import public_address
+from latentspark.errors import public_address
 
 KEY_VARIABLE = "LATENTSPARK_API_KEY"  # not another service's, which would go to any address given
 _SECONDS = 120

@@ -13,6 +13,7 @@ from latentspark.errors import InputError
 
 MOST_KINDS = 12  # of a column of text
 MOST_COLUMNS = 200
+_SIGNS = str.maketrans({"+": "_plus", "-": "_minus"})
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,9 @@ class NodeTable:
             elif len(kinds := column.drop_null().unique()) <= MOST_KINDS:
                 for kind in sorted(kinds.to_pylist()):
                     is_kind = pc.equal(column, kind).cast(pa.float64())
-                    named.append((f"{name}_{kind}", is_kind.to_numpy(zero_copy_only=False)))
+                    # The ratings AA, AA+ and AA- must keep names of their own.
+                    word = re.sub(r"(?<=\w)[-+]+$", lambda end: end[0].translate(_SIGNS), kind)
+                    named.append((f"{name}_{word}", is_kind.to_numpy(zero_copy_only=False)))
             else:
                 notes.append(f"Left out {name!r}, which is text of over {MOST_KINDS} kinds.")
         if len(named) > MOST_COLUMNS:
@@ -42,5 +45,5 @@ class NodeTable:
             )
         # Spark takes two names that differ only in their letter case for one.
         plain = [re.sub(r"\W+", "_", name.strip()).lower() for name, _ in named]
-        names = [name.replace(".", "__") for name in distinct_names(plain)]
+        names = distinct_names(plain, "__")
         return names, np.reshape([column for _, column in named], (len(named), len(self.ids))).T

@@ -92,7 +92,12 @@ def fit_encoder(engine: Engine, matrix: Matrix, most_columns: int | None = None)
         variance = squares / np.maximum(counts, 1) - center**2
         spread = np.sqrt(np.where(variance > 1e-13, variance * n_columns, np.inf))
         encoder = replace(encoder, center=center, spread=spread)
-    if most_columns is None or n_columns <= most_columns:
+    return narrowed(engine, matrix, encoder, most_columns or n_columns)
+
+
+def narrowed(engine: Engine, matrix: Matrix, encoder: Encoder, most_columns: int) -> Encoder:
+    """Have an encoder keep only the leading directions, if there are too many columns."""
+    if (n_columns := matrix.shape[1]) <= most_columns:
         return encoder
     # Subspace iteration. Its start goes by the names, so that the columns' order does not matter.
     basis = np.empty((n_columns, most_columns))

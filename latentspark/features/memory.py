@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 
 from latentspark.engine.blocks import Column
-from latentspark.engine.graphs import as_ids, edges_in_memory, read_saved
+from latentspark.engine.graphs import as_ids, edges_in_memory
 from latentspark.engine.passes import Engine
-from latentspark.engine.workspace import open_workspace
+from latentspark.engine.workspace import open_workspace, read_saved
 from latentspark.errors import InputError
 from latentspark.features.attributes import NodeTable
 from latentspark.features.options import FeatureOptions

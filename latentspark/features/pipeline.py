@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from latentspark.engine.graphs import Edges, LayeredGraph, build_layers, check_routes, places_of
+from latentspark.engine.graphs import Edges, LayeredGraph, build_layers, places_of
 from latentspark.engine.passes import Engine
 from latentspark.features.attributes import NodeTable
 from latentspark.features.options import FeatureOptions
@@ -50,9 +50,8 @@ def describe_edges(
         names, values = nodes.as_numbers(notes)
         edges = edges.with_nodes(engine.work, nodes.ids, nodes.source)
     routes = edges.routes(options.metapath, options.directed)
-    typed = [layer for route in routes.values() for layer in route]
-    graph = build_layers(engine, edges, [SKELETON, *each_way(options.directed), *typed])
-    check_routes(graph, routes)
+    plain = [SKELETON, *each_way(options.directed)]
+    graph = build_layers(engine, edges, [plain, *routes.values()], routes)
     engine = edges.engine_for(engine)
     describer = Describer(graph, options.directed, options.hops, options.seed)
 

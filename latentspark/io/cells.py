@@ -42,9 +42,10 @@ def texts(column: pa.Array) -> pa.Array:
         is_whole = pc.and_(pc.equal(pc.floor(number), number), pc.less(pc.abs(number), 2.0**53))
         whole = pc.if_else(is_whole, number, None).cast(pa.int64()).cast(TEXT)
         return pc.if_else(pc.is_nan(number), _NULL, pc.coalesce(whole, column.cast(TEXT)))
-    if pa.types.is_nested(column.type) or pa.types.is_binary(column.type):
-        spell = bytes.hex if pa.types.is_binary(column.type) else str
-        return pa.array([None if v is None else spell(v) for v in column.to_pylist()], TEXT)
+    if "binary" in str(column.type).partition("<")[0]:  # of any kind, and as Spark spells it
+        return pa.array([None if v is None else v.hex().upper() for v in column.to_pylist()], TEXT)
+    if pa.types.is_nested(column.type):
+        return pa.array([None if v is None else str(v) for v in column.to_pylist()], TEXT)
     trimmed = pc.utf8_trim_whitespace(column.cast(TEXT))
     return pc.if_else(pc.is_in(trimmed, pa.array(["", "\\N"], TEXT)), _NULL, trimmed)
 

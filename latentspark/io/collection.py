@@ -110,6 +110,9 @@ def _find_columns(streams: Streams, options: CollectionOptions) -> _Columns:
     asked = usual if options.mode is None else [name for name in options.mode if name != "none"]
     decimal = streams.decimal_mark([weight], options)
     modes = {name.lower(): require(name, "mode") for name in asked}
+    # A model has modes of its own under these names.
+    own = ("kind", "node", "variable")
+    modes = {f"edge_{name}" if name in own else name: place for name, place in modes.items()}
     return _Columns(streams.source, graph, ends, modes, weight, find_name(names, "sign"), decimal)
 
 

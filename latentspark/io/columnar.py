@@ -15,9 +15,8 @@ from pyspark.sql.types import StringType, StructField, StructType
 from latentspark.engine.locations import open_location
 from latentspark.engine.spark import SparkEngine
 from latentspark.engine.workspace import Workspace
-from latentspark.errors import InputError
+from latentspark.errors import InputError, public_address
 from latentspark.io.files import Files
-from latentspark.options import public_address
 
 
 def read_parquet(files: Files, engine: SparkEngine) -> DataFrame:

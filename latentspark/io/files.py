@@ -13,8 +13,7 @@ from pyspark.errors import AnalysisException, PySparkException
 from pyspark.sql import SparkSession
 
 from latentspark.engine.locations import local_path, spark_path
-from latentspark.errors import InputError
-from latentspark.options import public_address
+from latentspark.errors import InputError, public_address
 
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _KINDS = {"parquet": "parquet", "pq": "parquet", "json": "json", "jsonl": "json", "ndjson": "json"}

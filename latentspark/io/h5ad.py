@@ -17,12 +17,11 @@ from latentspark.engine.partitioned import engine_for
 from latentspark.engine.passes import Engine
 from latentspark.engine.reshape import transpose
 from latentspark.engine.workspace import Workspace
-from latentspark.errors import InputError
+from latentspark.errors import InputError, public_address
 from latentspark.io import cells
 from latentspark.io.columnar import from_pandas
 from latentspark.io.spelling import find_name
 from latentspark.io.tenx import only_genes
-from latentspark.options import public_address
 from latentspark.units import listed
 
 _KINDS = "feature_types"  # where scanpy keeps Cell Ranger's kinds of feature

@@ -16,9 +16,10 @@ from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as sql
 
 from latentspark.engine.cluster import require_reach
+from latentspark.engine.leftovers import locked
 from latentspark.engine.locations import local_path, spark_path
 from latentspark.engine.session import is_on_this_machine
-from latentspark.engine.workspace import locked, open_workspace
+from latentspark.engine.workspace import open_workspace
 from latentspark.errors import InputError
 from latentspark.io.delta import SPARK_ERRORS, is_conflict, open_table
 

@@ -30,6 +30,7 @@ class Money:
 
     rates: dict[str, float] | None = None
     is_mixed: bool = False
+    notes: tuple[str, ...] = ()
 
     def value(self, name: str) -> Column:
         """Return a column of amounts in the common currency, on rows that have `currency`."""
@@ -55,7 +56,9 @@ def read_money(transfers: Rows, rates: Any, engine: SparkEngine, options: TextOp
                 "them. Name the columns with --amount and --currency."
             )
         return Money()
-    found = transfers.rows().where(sql.col("skip").isNull()).select("currency").distinct()
+    found = (
+        transfers.rows().where("skip is null and amount is not null").select("currency").distinct()
+    )
     with reading(transfers.table.source):
         used = [row.currency for row in found.limit(2 if rates is None else 10_000).collect()]
     if rates is None:
@@ -66,7 +69,8 @@ def read_money(transfers: Rows, rates: Any, engine: SparkEngine, options: TextOp
             f"--rates has no rate for {listed(missing)}. Give it a header, and then a line "
             "`currency,rate` for each currency, with 1 for the common one."
         )
-    return Money(known)
+    note = "Some amounts have no currency. They count as unknown, and are in no total."
+    return Money(known, notes=(note,) * (None in used))
 
 
 def _rates(table: SideTable) -> dict[str, float]:

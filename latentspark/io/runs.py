@@ -20,13 +20,13 @@ from latentspark.engine.session import is_local, is_on_this_machine, require_del
 from latentspark.engine.spark import SparkEngine, open_engine
 from latentspark.engine.stores import is_s3
 from latentspark.engine.workspace import open_workspace
-from latentspark.errors import InputError
+from latentspark.errors import InputError, public_address
 from latentspark.io.catalog import check_prefix
 from latentspark.io.files import may_be_delta
 from latentspark.io.folder import ResultFolder
 from latentspark.io.result import FORMAT_VERSION, WRITE_STEP, Result, open_table
 from latentspark.io.tables import reading, session_of
-from latentspark.options import RunOptions, public_address, without_secrets
+from latentspark.options import RunOptions, without_secrets
 
 
 @dataclass(frozen=True)

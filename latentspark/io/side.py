@@ -53,7 +53,9 @@ class SideTable:
         """Return the place of the column with its usual name, or else of the one after the id."""
         if len(self.names) < 2:
             raise InputError(f"{self.source} has one column. It needs an id, and then a {name}.")
-        return self.find(name) or 1
+        if not (place := self.find(name)) and self.find("split") == 1:
+            raise InputError(f"{self.source} has no column `{name}`. Give the right one that name.")
+        return place or 1
 
     def texts(self, place: int, ids: pa.Array) -> pa.Array:
         """Return a column's value for each of some ids: null if it is blank or is not listed."""

@@ -16,7 +16,7 @@ from pyspark.sql import functions as sql
 from latentspark.engine.matrix import BLOCK_VALUES
 from latentspark.engine.passes import split
 from latentspark.engine.spark import Batches, SparkEngine
-from latentspark.errors import InputError
+from latentspark.errors import InputError, public_address
 from latentspark.io import cells
 from latentspark.io.columnar import from_pandas, open_parquet, row_groups
 from latentspark.io.delimited import open_delimited, read_lines
@@ -27,7 +27,7 @@ from latentspark.io.json_lines import JsonLines
 from latentspark.io.spelling import folded
 from latentspark.io.tables import FRAME, Table, read_table, reading
 from latentspark.io.text import decoding, fits_the_driver
-from latentspark.options import TextOptions, public_address
+from latentspark.options import TextOptions
 
 # A reader is given one stream, and a counter for the rows that are left out of it.
 Reader = Callable[[Batches, Counter[str]], Iterable[Any]]
@@ -205,6 +205,11 @@ def _of_lines(
 ) -> Streams:
     """Let the executors parse JSON Lines, or regular text that is too large for the driver."""
     source = public_address(files.source)
+    if keys := list(files.partition(next(iter(files.sizes)))):
+        raise InputError(
+            f"{source} has the column {keys[0]!r} in its folders' names, which this job cannot "
+            "read from JSON Lines or very large text. Save it as Parquet."
+        )
     lines = engine.spark.read.text(files.for_spark()).select(sql.col("value").cast("binary"))
     decode = partial(_decoded, source, options.encoding)
     first = decode([row.value for row in lines.head(HEAD)])

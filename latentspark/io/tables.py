@@ -17,9 +17,10 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StringType, StructField, StructType
 
 from latentspark.engine.locations import spark_path
+from latentspark.engine.matrix import distinct_names
 from latentspark.engine.session import require_delta
 from latentspark.engine.spark import SparkEngine
-from latentspark.errors import InputError
+from latentspark.errors import InputError, public_address
 from latentspark.io import cells
 from latentspark.io.columnar import read_pandas, read_parquet
 from latentspark.io.conversion import save_text
@@ -28,7 +29,7 @@ from latentspark.io.files import Files, empty, is_delta, is_here, is_in_catalog,
 from latentspark.io.header import Expected
 from latentspark.io.spelling import find_name
 from latentspark.io.text import fits_the_driver
-from latentspark.options import TextOptions, flag, public_address
+from latentspark.options import TextOptions, flag
 
 SAMPLE = 1000  # rows from which a column's spelling is judged
 MOST_FIELDS = 5000  # of text that is to become a DataFrame
@@ -220,7 +221,10 @@ def _read_text(
     return Table(
         source,
         frame.selectExpr("*", "string(null) as broken"),
-        _told_apart(text.names),
+        [
+            new if old else old
+            for old, new in zip(text.names, distinct_names(text.names, "_"), strict=True)
+        ],
         text.dialect.sep,
         text.dialect.has_header,
         dropped,
@@ -228,16 +232,6 @@ def _read_text(
         copy.is_small,
         copy.typed,
     )
-
-
-def _told_apart(names: list[str]) -> list[str]:
-    """Call the second `Account` of a header `Account_1`, so that an option can name it."""
-    seen: Counter[str] = Counter()
-    distinct = []
-    for name in names:
-        distinct.append(f"{name}_{seen[name]}" if name and seen[name] else name)
-        seen[name] += 1
-    return distinct
 
 
 def _read_regular_text(files: Files, spark: SparkSession, options: TextOptions) -> Table:

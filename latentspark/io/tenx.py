@@ -13,9 +13,8 @@ from latentspark.engine.matrix import Matrix
 from latentspark.engine.passes import Engine
 from latentspark.engine.reshape import Entries, from_entries, save_entries
 from latentspark.engine.workspace import Workspace
-from latentspark.errors import InputError
+from latentspark.errors import InputError, public_address
 from latentspark.io.text import decoding
-from latentspark.options import public_address
 from latentspark.units import counted, listed
 
 GENES = "Gene Expression"

@@ -8,9 +8,8 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
-from latentspark.errors import InputError
+from latentspark.errors import InputError, public_address
 from latentspark.io.files import CODECS, Files
-from latentspark.options import public_address
 
 # Text up to these sizes on disk passes through the driver, which works out its dialect.
 MOST_LOCAL_TEXT = 4 * 2**30

@@ -1,5 +1,6 @@
 """What investigators send back: the cases that they closed, and their verdicts."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,7 @@ from pyspark.sql import DataFrame
 from latentspark.engine.locations import open_location
 from latentspark.engine.spark import SparkEngine
 from latentspark.errors import InputError
+from latentspark.io.spelling import find_name
 from latentspark.io.tables import Table, read_table
 from latentspark.io.times import as_iso
 from latentspark.io.values import as_text
@@ -25,7 +27,8 @@ def _read(data: Any, engine: SparkEngine, options: TextOptions) -> Table | None:
     """Read a table that is empty until the first case has been looked at."""
     if isinstance(data, str) and (text := _if_short(data)) is not None:
         lines = text.lower().splitlines() or [b""]
-        if not any(line.strip() for line in lines[b"case_id" in lines[0] :]):
+        has_header = bool(re.search(b"case[_ ]id", lines[0])) and b"{" not in lines[0]
+        if not any(line.strip() for line in lines[has_header:]):
             return None
     if isinstance(data, pd.DataFrame) and data.empty:
         return None
@@ -49,9 +52,9 @@ def read_closed(data: Any, engine: SparkEngine, options: TextOptions) -> set[str
         return set()
     places = range(len(table.names))
     rows = _texts(table.frame.select([as_text(table, place) for place in places]))
-    first = [str(text).lower() for text in next(iter(rows), ())]
-    place = first.index("case_id") if "case_id" in first else table.find("case_id") or 0
-    return {row[place].lower() for row in rows if row[place]} - {"case_id"}
+    named = find_name([str(text) for text in next(iter(rows), ())], "case_id")
+    place = table.find("case_id") or 0 if named is None else named
+    return {row[place].lower() for row in rows[named is not None :] if row[place]}
 
 
 def _texts(frame: DataFrame) -> list[tuple[Any, ...]]:

@@ -5,10 +5,10 @@ from typing import Any
 import pyarrow as pa
 
 from latentspark.engine.blocks import Column, blocks_in_memory
-from latentspark.engine.graphs import edges_in_memory, read_saved
+from latentspark.engine.graphs import edges_in_memory
 from latentspark.engine.matrix import matrix_in_memory
 from latentspark.engine.passes import Engine
-from latentspark.engine.workspace import open_workspace
+from latentspark.engine.workspace import open_workspace, read_saved
 from latentspark.links.options import LinkOptions
 from latentspark.links.pipeline import link_edges, marked
 

@@ -12,15 +12,16 @@ import pyarrow.compute as pc
 from latentspark.engine.blocks import Block
 from latentspark.engine.graphs import Edges, as_ids
 from latentspark.engine.matrix import Matrix
-from latentspark.engine.passes import Engine, split
+from latentspark.engine.passes import Engine
 from latentspark.engine.shards import ShardedGraph, shard_graph
 from latentspark.features.encoding import Attributes, attach, fit_encoder, unit_rows
 from latentspark.graph.layers import SIDE_MARKS
 from latentspark.links.holdout import reduce_with_holdout
 from latentspark.links.options import LEARNED, LinkOptions
-from latentspark.links.tasks import Linker, best_links
+from latentspark.links.tasks import Linker
 from latentspark.links.view import Model
 from latentspark.motifs.anomaly import FEWEST_EXAMPLES, fit_ratio
+from latentspark.motifs.pairs import candidate_shares, top_rows
 from latentspark.units import counted
 
 DEFAULT_TOP = 10
@@ -56,10 +57,13 @@ def link_edges(
         matrix = _with_sides(engine, edges, matrix) if options.bipartite else matrix
         edges = edges.with_nodes(engine.work, matrix.samples, matrix.source)
     light = edges.engine_for(engine)
-    share = min(HELD_SHARE, MOST_HELD / edges.n_rows) * (edges.n_rows >= FEWEST_EDGES)
-    reduce = partial(reduce_with_holdout, options.directed, share, options.seed)
-    graph, tallies = shard_graph(light, edges.blocks, reduce)
-    n_edges, held = sum(t.n_edges for t in tallies), np.vstack([t.held for t in tallies])
+    n_edges, share = edges.n_rows, -1.0
+    while _held_share(n_edges) > 1.5 * share:  # once more, if many rows turn out to be repeats
+        share = _held_share(n_edges)
+        reduce = partial(reduce_with_holdout, options.directed, share, options.seed)
+        graph, tallies = shard_graph(light, edges.blocks, reduce)
+        n_edges = sum(tally.n_edges for tally in tallies)
+    held = np.vstack([tally.held for tally in tallies])
     bipartite = not any(tally.n_on_both_sides for tally in tallies)
     row_files = None
     if matrix:
@@ -68,7 +72,7 @@ def link_edges(
     linker = Linker(graph, options.directed, bipartite, options.bipartite, row_files, options.seed)
 
     step("Learn, and test on held-out edges")
-    method, model, notes = options.method, None, []
+    method, model, notes = options.method, None, list(matrix.notes if matrix else ())
     if method == LEARNED:
         model = _fit(engine, light, linker) if n_edges >= FEWEST_EDGES else None
         if model is None:
@@ -82,9 +86,7 @@ def link_edges(
     engine = light if n_pairs <= _MOST_PAIRS_HERE else engine
     written: list[Any]
     if candidates:
-        tasks = [
-            (b, rows) for b in candidates for rows in split(b.n_edges, engine.n_shards(b.n_edges))
-        ]
+        tasks = candidate_shares(engine, candidates)
         written = engine.map(partial(linker.score_candidates, method, model), tasks)
         if n_unknown := sum(part[3] for part in written):
             notes.append(f"Scored {counted(n_unknown, 'candidate')} 0, for an unknown node.")
@@ -102,8 +104,12 @@ def link_edges(
         **verdicts.get(method, {}),
         "held_out": verdicts,
     }
-    best = best_links([part[2] for part in written])
+    best = top_rows(pa.concat_tables(part[2] for part in written), "score")
     return Findings({"links": [part[0] for part in written]}, best, metrics, notes)
+
+
+def _held_share(n_edges: int) -> float:
+    return min(HELD_SHARE, MOST_HELD / n_edges) if n_edges >= FEWEST_EDGES else 0.0
 
 
 def marked(ids: pa.Array, end: str) -> pa.Array:
@@ -127,7 +133,8 @@ def _fit(engine: Engine, light: Engine, linker: Linker) -> Model | None:
     missing, present = light.map(linker.draw_examples, kinds)
     if len(missing) < FEWEST_EXAMPLES:
         return None
-    return engine.solve(partial(_fit_model, linker.seed), [(missing, present)])[0]
+    solving = engine.for_solving(is_small=light is not engine)
+    return solving.solve(partial(_fit_model, linker.seed), [(missing, present)])[0]
 
 
 def _fit_model(seed: int, examples: tuple[np.ndarray, np.ndarray], device: str) -> Model:

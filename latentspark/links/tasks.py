@@ -1,6 +1,6 @@
 """What one task does in each pass of the links job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,17 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from latentspark.engine.blocks import ID_ARRAYS, Block, unpack_ids
-from latentspark.engine.graphs import places_of
 from latentspark.engine.shards import ShardedGraph
 from latentspark.graph.adjacency import Adjacency
 from latentspark.graph.layers import SIDE_MARKS
 from latentspark.links.holdout import KEPT, WHOLE
 from latentspark.links.options import LEARNED
 from latentspark.links.view import Model, View, best_by_source
-from latentspark.motifs.tasks import pair_table
+from latentspark.motifs.pairs import Share, load_candidates, pair_table, top_rows
 
-N_SHOWN = 25
 RECALL_AT = 10
 _MOST_JUDGED_SOURCES = 1000
 _PAIRS_AT_ONCE = 100_000
@@ -101,14 +98,10 @@ class Linker:
         return self._write(tables())
 
     def score_candidates(
-        self, method: str, model: Model | None, task: tuple[Block, range]
+        self, method: str, model: Model | None, share: Share
     ) -> tuple[str, int, pa.Table, int]:
         """Write some of a block's pairs, and count those with a node that the graph lacks."""
-        block, rows = task
-        arrays = self.graph.work.load(block.file, [*ID_ARRAYS, "src", "dst"])
-        view, ids = self.view(WHOLE), unpack_ids(arrays)
-        ends = np.column_stack([arrays["src"], arrays["dst"]])[rows.start : rows.stop]
-        pairs = places_of(ids, self.graph.ids())[ends]
+        view, (ids, ends, pairs) = self.view(WHOLE), load_candidates(self.graph, share)
         known = np.flatnonzero(pairs.min(axis=1) >= 0)
         scores, is_barred = np.zeros(len(pairs)), np.zeros(len(pairs), bool)
         if self.bipartite:  # a pair may be written either way round
@@ -129,18 +122,12 @@ class Linker:
                 if self.is_marked:
                     ends = (pc.utf8_slice_codeunits(table[end], 1) for end in SIDE_MARKS)
                     table = pa.table([*ends, table["score"]], schema=_SCHEMA)
-                best[0] = best_links([best[0], table])
+                best[0] = top_rows(pa.concat_tables([best[0], table]), "score")
                 sizes.append(len(table))
                 yield from table.to_batches()
 
         file = self.graph.work.save_table(pa.RecordBatchReader.from_batches(_SCHEMA, batches()))
         return file, sum(sizes), best[0]
-
-
-def best_links(tables: Sequence[pa.Table]) -> pa.Table:
-    links = pa.concat_tables(tables)
-    order = [("score", "descending"), ("src", "ascending"), ("dst", "ascending")]
-    return links.take(pc.sort_indices(links, order)[:N_SHOWN])
 
 
 def area_under_curve(of_true: np.ndarray, of_false: np.ndarray) -> float:

@@ -174,7 +174,8 @@ def fit_ratio(
         for n_in, n_out in pairwise([inputs.shape[1], _WIDTH, _WIDTH, 1])
     ]
     decay = 0.01 if forgiving else 2.0  # or a small graph's edges would be learned by heart
-    optimizer = torch.optim.AdamW([part for layer in layers for part in layer], weight_decay=decay)
+    parts = [part for layer in layers for part in layer]
+    optimizer = torch.optim.AdamW(parts, weight_decay=decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
 
     def set_gradients(rows: torch.Tensor) -> None:

@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from latentspark.engine.blocks import Column, blocks_in_memory
 from latentspark.engine.passes import Engine
-from latentspark.engine.workspace import open_workspace
+from latentspark.engine.workspace import open_workspace, read_saved
 from latentspark.errors import InputError
 from latentspark.motifs.model import Motifs
 from latentspark.motifs.options import MotifOptions
@@ -53,5 +52,5 @@ def find_motifs(
             candidates=() if candidates is None else blocks_in_memory(work, *candidates),
             motif_features=motif_features,
         )
-        tables = {name: pq.read_table(files) for name, files in findings.files.items()}
+        tables = read_saved(findings.files)
     return tables | {"motifs": findings.motifs, "subgraphs": findings.subgraphs}, findings.metrics

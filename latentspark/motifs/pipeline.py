@@ -21,6 +21,7 @@ from latentspark.motifs.effort import FULL, choose_effort
 from latentspark.motifs.model import Motifs, fit_motifs
 from latentspark.motifs.noise import N_PARTS, Kind
 from latentspark.motifs.options import MotifOptions
+from latentspark.motifs.pairs import candidate_shares, pair_table, top_rows
 from latentspark.motifs.reconstruction import THRESHOLDS, sampling_stride
 from latentspark.motifs.subgraphs import MOST_SUSPECTS, assemble
 from latentspark.motifs.tasks import (
@@ -29,13 +30,12 @@ from latentspark.motifs.tasks import (
     Network,
     Scored,
     best_of,
-    pair_table,
-    top_rows,
 )
 from latentspark.units import counted
 
 FEWEST_PATHS = 6000
 FEWEST_EDGES = 30  # for an edge model
+_MOST_HERE = 20_000  # rows, which one process gets through sooner than Spark runs ten stages
 _HELD_OUT = 4  # one patch in this many
 
 
@@ -82,6 +82,9 @@ def analyze_blocks(
     its heuristics.
     """
     step("Build the graph")
+    is_small = sum(block.n_edges for block in (*blocks, *candidates)) <= _MOST_HERE
+    solving = engine.for_solving(is_small=is_small)
+    engine = engine.for_work(is_small=is_small and (options.samples or 0) <= 10 * _MOST_HERE)
     graph, counts = shard_graph(engine, blocks, reduce_to_adjacency)
     n_slots, n_arcs = np.sum(counts, axis=0).tolist()
     n_pairs = n_slots // 2
@@ -91,7 +94,7 @@ def analyze_blocks(
     notes: list[str] = []
 
     step("Learn the motifs")
-    motifs, fit = _learn(engine, network, options, motifs, notes)
+    motifs, fit = _learn(engine, solving, network, options, motifs, notes)
     node_files = engine.map(partial(network.list_nodes, motifs), graph.shards)
 
     step("Rebuild the graph")
@@ -102,7 +105,7 @@ def analyze_blocks(
 
     step("Score the edges")
     described_by = motifs if motif_features else None
-    model = _fit_edge_model(engine, network, described_by, n_pairs)
+    model = _fit_edge_model(engine, solving, network, described_by, n_pairs)
     if model is None:
         notes.append(
             "The graph is too small or too complete to say which edges or links stand out."
@@ -154,7 +157,12 @@ def analyze_blocks(
 
 
 def _learn(
-    engine: Engine, network: Network, options: MotifOptions, given: Motifs | None, notes: list[str]
+    engine: Engine,
+    solving: Engine,
+    network: Network,
+    options: MotifOptions,
+    given: Motifs | None,
+    notes: list[str],
 ) -> tuple[Motifs, dict[str, float]]:
     """Return the motifs, and how they and random ones fit patches that were not learned from."""
     layout = given.layout if given else Layout(options.k, options.directed)
@@ -171,7 +179,7 @@ def _learn(
     packed = np.concatenate(paths)[:N_PATCHES]
     held_out, rest = np.split(packed, [len(packed) // _HELD_OUT])
     fit = partial(fit_motifs, layout, options.rank, options.seed)
-    motifs = given or engine.solve(fit, [rest])[0]
+    motifs = given or solving.solve(fit, [rest])[0]
     patches = layout.unpack(held_out)
     chance = random_like(motifs.dictionary, options.seed)
     return motifs, {
@@ -182,7 +190,7 @@ def _learn(
 
 
 def _fit_edge_model(
-    engine: Engine, network: Network, motifs: Motifs | None, n_pairs: int
+    engine: Engine, solving: Engine, network: Network, motifs: Motifs | None, n_pairs: int
 ) -> EdgeModel | None:
     if n_pairs < FEWEST_EDGES:
         return None
@@ -196,7 +204,7 @@ def _fit_edge_model(
     examples = {kind: np.vstack(drawn[index :: len(kinds)]) for index, kind in enumerate(kinds)}
     n_nodes = network.graph.n_nodes
     n_missing = n_nodes * (n_nodes - 1) // 2 - n_pairs
-    return engine.solve(partial(fit_edge_model, n_nodes, n_missing, network.seed), [examples])[0]
+    return solving.solve(partial(fit_edge_model, n_nodes, n_missing, network.seed), [examples])[0]
 
 
 def _links(
@@ -222,11 +230,7 @@ def _links(
     predicted = pair_table(graph.ids(), pairs, score=scores)
     files, tops = [graph.work.save_table(predicted.to_reader())], [predicted]
     if candidates:
-        tasks = [
-            (block, rows)
-            for block in candidates
-            for rows in split(block.n_edges, engine.n_shards(block.n_edges))
-        ]
+        tasks = candidate_shares(engine, candidates)
         scored = engine.map(partial(network.score_candidates, motifs, model), tasks)
         files += [file for file, _, _ in scored]
         tops += [top for _, _, top in scored]

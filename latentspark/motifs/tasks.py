@@ -7,9 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from latentspark.engine.blocks import ID_ARRAYS, Block, unpack_ids
 from latentspark.engine.shards import ShardedGraph
 from latentspark.graph.adjacency import INWARD, OUTWARD, Adjacency, pairs_at_larger_ends
 from latentspark.graph.patches import Layout
@@ -22,6 +20,7 @@ from latentspark.motifs.features import pair_features
 from latentspark.motifs.links import propose_links
 from latentspark.motifs.model import Motifs
 from latentspark.motifs.noise import Kind, draw_examples
+from latentspark.motifs.pairs import Share, load_candidates, pair_table, top_rows
 from latentspark.motifs.reconstruction import PairSums, count_above, count_others, mean_weight
 from latentspark.motifs.sampling import is_path, sample_walks
 from latentspark.motifs.subgraphs import MOST_SUSPECTS, SUSPECT
@@ -32,7 +31,6 @@ _WALKS_AT_ONCE = 200_000
 _PAIRS_AT_ONCE = 100_000
 _MOST_LOGGED = 8_000_000  # tallies, of 16 bytes, that a task holds before it saves them
 _PILOT_NODES = 50_000
-MOST_SHOWN = 25
 
 # The files of one task: those of its edges' tallies, and that of its other pairs.
 type Reconstruction = tuple[list[str], str]
@@ -210,17 +208,10 @@ class Network:
         return Scored(pairs, self._score(pairs, motifs, model.link_score)).best(count)
 
     def score_candidates(
-        self, motifs: Motifs | None, model: EdgeModel | None, task: tuple[Block, range]
+        self, motifs: Motifs | None, model: EdgeModel | None, share: Share
     ) -> tuple[str, int, pa.Table]:
         """Score some of a block's pairs, and count those that the graph cannot speak of."""
-        block, rows = task
-        arrays = self.graph.work.load(block.file, [*ID_ARRAYS, "src", "dst"])
-        ids = unpack_ids(arrays)
-        ends = np.column_stack([arrays["src"], arrays["dst"]])[rows.start : rows.stop]
-        places = pc.index_in(self.graph.ids(), ids).fill_null(-1).to_numpy()
-        numbers = np.full(len(ids), -1)
-        numbers[places[places >= 0]] = np.flatnonzero(places >= 0)
-        pairs = numbers[ends]
+        ids, ends, pairs = load_candidates(self.graph, share)
         is_known = pairs.min(axis=1) >= 0
         scores = np.full(len(pairs), np.nan)
         if model:
@@ -228,20 +219,3 @@ class Network:
         table = pair_table(ids, ends, score=scores)
         file = self.graph.work.save_table(table.to_reader())
         return file, int(np.count_nonzero(~is_known)), top_rows(table, "score")
-
-
-def top_rows(pairs: pa.Table, by: str) -> pa.Table:
-    """Return the rows that the report shows: those highest in a column, if it is not null."""
-    order = [(by, "descending"), ("src", "ascending"), ("dst", "ascending")]
-    pairs = pairs.filter(pairs[by].is_valid())
-    if len(pairs) > MOST_SHOWN:
-        least = np.partition(pairs[by].to_numpy(), -MOST_SHOWN)[-MOST_SHOWN]
-        pairs = pairs.filter(pc.greater_equal(pairs[by], least))
-    return pairs.take(pc.sort_indices(pairs, order)[:MOST_SHOWN])
-
-
-def pair_table(ids: pa.Array, pairs: np.ndarray, **columns: np.ndarray) -> pa.Table:
-    """Return `src`, `dst` and some columns, in which NaN becomes null."""
-    src, dst = (ids.take(end).cast(pa.string()) for end in pairs.T)
-    values = {name: pa.array(column, from_pandas=True) for name, column in columns.items()}
-    return pa.table({"src": src, "dst": dst, **values})

@@ -145,7 +145,7 @@ def _largest_component(forests: list[sparse.csr_array], penalty: float) -> int:
 
 
 def _too_connected(forests: list[sparse.csr_array], penalty: float) -> InputError:
-    tried = np.geomspace(max(penalty, 1e-300), max(one.data.max() for one in forests), 200)
+    tried = np.geomspace(max(penalty, 1e-300), max(one.data.max(initial=0) for one in forests), 200)
     enough = next(one for one in tried if _largest_component(forests, one) <= MOST_CONNECTED)
     return InputError(
         f"--penalty {penalty:g} connects {_largest_component(forests, penalty):,} variables, and "

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from latentspark.errors import InputError
 from latentspark.scan.findings import CASES, PAIRS, TIME, Findings
+from latentspark.scan.significance import ALERT_Q
 
 NEW, GROWN, UNCHANGED = "new", "grown", "unchanged"
-ALERT_Q = 0.1
 
 Row = dict[str, Any]
 
@@ -86,8 +86,9 @@ def add_totals(cases: Sequence[Row], totals: Sequence[Row]) -> None:
             )
         for pair in case["pairs"]:
             pair["n_transfers"] = counts[pair["src"], pair["dst"]]
-        amounts = [total["amount"] for total in own if total["amount"] is not None]
-        unit, *other_units = {total["unit"] for total in own}
+        priced = [total for total in own if total["amount"] is not None]
+        unit, *other_units = {total["unit"] for total in priced or own}
+        amounts = [total["amount"] for total in priced]
         case["n_transfers"] = counts.total()
         case["amount"] = float(sum(sorted(amounts))) if amounts and not other_units else None
         case["currency"] = None if other_units else unit

@@ -79,12 +79,12 @@ def _scan_with(
 ) -> Outcome:
     step("Read the ledger")
     spark, window = engine.spark, read_duration(options.window)
-    zone = time_zone(setting(spark, "spark.sql.session.timeZone")) or UTC
+    zone = _zone(setting(spark, "spark.sql.session.timeZone"), options)
     history = History(spark, options.history, HISTORY) if options.history else None
     outlining = pool.submit(history.outline if history else Outline)
     opening = pool.submit(open_saved, spark, options.history if options.lookback else None)
     ledger = read_transfers(data, engine, options, options.exclude)
-    period = _period(ledger, options, zone)
+    period = _period(ledger, engine, options, zone)
     transfers = between(ledger, *period)
     money = read_money(transfers, options.rates, engine, options)
     closed = set() if options.closed is None else read_closed(options.closed, engine, options)
@@ -177,14 +177,16 @@ def _scan_with(
         *findings.notes,
         *night.notes,
         *feed_notes(blocks, dropped, period, options, money.is_mixed),
+        *money.notes,
     ]
-    shown = night.shown(MOST_CASES)
+    last_night = max((r["as_of"] for r in past if r["as_of"] < facts["as_of"]), default=None)
+    shown = night.cases[:MOST_CASES] if last_night is None else night.shown(MOST_CASES)
     report = render_page(
         findings,
         shown,
         earliest_rows(evidence, [case["case_id"] for case in shown], MOST_TRANSFERS),
         metrics=metrics,
-        last_night=max((r["as_of"] for r in past if r["as_of"] < facts["as_of"]), default=None),
+        last_night=last_night,
         drift=drift,
         source=transfers.table.source,
         window=options.window,
@@ -196,13 +198,25 @@ def _scan_with(
     return Outcome(tables, report, inputs, metrics, dict(dropped), findings.cut_short, notes, files)
 
 
-def _period(ledger: Rows, options: ScanOptions, zone: tzinfo) -> Period:
+def _zone(name: str, options: ScanOptions) -> tzinfo:
+    """Return the session's zone. Without a schedule it only spells the times in the report."""
+    zone = time_zone(name or "UTC")
+    if zone is None and (options.as_of or options.lookback or options.history):
+        raise InputError(
+            f"Days cannot be told apart in the session's time zone {name!r}. Set "
+            "spark.sql.session.timeZone as in America/Los_Angeles or +01:00."
+        )
+    return zone or UTC
+
+
+def _period(ledger: Rows, engine: SparkEngine, options: ScanOptions, zone: tzinfo) -> Period:
     """A schedule with no --as-of runs through the day of the ledger's last transfer."""
     as_of = options.as_of
     if as_of is None and (options.lookback or options.history):
         with reading(ledger.table.source):
             (last,) = ledger.rows().select(sql.unix_micros(sql.max("time"))).collect()[0]
         if last is None:
+            ledger.to_blocks(engine, drop_bad_rows=False)  # names a time that cannot be read
             raise empty(ledger.table.source)
         as_of = day_of(last, zone)
     return Period() if as_of is None else period_until(as_of, options.lookback, zone)

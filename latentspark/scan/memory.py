@@ -7,10 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from latentspark.engine.blocks import Column, blocks_in_memory, rank_ids
+from latentspark.engine.blocks import Column, as_micros, blocks_in_memory, rank_ids
 from latentspark.engine.passes import Engine
 from latentspark.engine.workspace import open_workspace
-from latentspark.errors import InputError
 from latentspark.scan.earlier import Earlier, save_parts
 from latentspark.scan.findings import Findings
 from latentspark.scan.options import ScanOptions
@@ -46,18 +45,12 @@ def find_rings(
     The cases are those that `scan_transfers` finds in the same transfers.
     """
     options = ScanOptions.resolve({"window": window, "as_of": as_of, "lookback": lookback})
-    if isinstance(time, np.ndarray) and time.dtype.kind == "M":
-        time = time.astype("datetime64[us]")  # Arrow has no hours or minutes
-    times = pa.array(time)
-    unit = pa.timestamp("us", getattr(times.type, "tz", None))
-    if pa.types.is_integer(times.type) or pa.types.is_floating(times.type):
-        raise InputError("`time` holds numbers. Convert them to timestamps first.")
     ledger = pa.table(
         {
             "src": pa.array(src).cast(pa.string()),
             "dst": pa.array(dst).cast(pa.string()),
-            "time": times.cast(unit, safe=False).cast(pa.int64()),
-            "amount": np.full(len(times), np.nan) if amount is None else np.asarray(amount, float),
+            "time": as_micros(time),
+            "amount": np.full(len(time), np.nan) if amount is None else np.asarray(amount, float),
         }
     )
     tallies = None

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-ALERT = -np.log(10)  # ln of the expected count at which a score has q < 0.1 all by itself
+ALERT_Q = 0.1
+ALERT = np.log(ALERT_Q)  # ln of the expected count at which a score is an alert all by itself
 
 # Exact Bayes factors would fall off with a scale of 1. Circles of friends make the far tail
 # heavier than the bulk of the scores shows.

@@ -58,7 +58,11 @@ def find_tensor_factors(
             read = matrix_in_memory(engine, data, range(np.shape(data)[0]))
         texts = None
         if labels is not None:
-            named = {str(graph): str(label) for graph, label in labels.items()}
+            named = {
+                str(graph): str(label)
+                for graph, label in labels.items()
+                if label is not None and label == label
+            }
             texts = pa.array(map(named.get, read.samples.to_pylist()), pa.string())
         findings = analyze(engine, read, texts, settings, model=model)
         tables = {"contributions": pq.read_table(findings.predicted.files)}

@@ -130,9 +130,9 @@ class Tree:
     def _margin(self) -> float:
         return 1e-11 * float(np.square(self.nodes).sum(axis=1).max())
 
-    def residuals(self, points: np.ndarray, feet: Feet | None = None) -> np.ndarray:
+    def residuals(self, points: np.ndarray) -> np.ndarray:
         """Return each point less its projection."""
-        edge, along = feet or self.project(points)
+        edge, along = self.project(points)
         return points - self.nodes[self.edges[edge, 0]] - along[:, None] * self.steps[edge]
 
     def nearest_nodes(self, points: np.ndarray) -> np.ndarray:

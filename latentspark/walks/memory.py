@@ -5,9 +5,9 @@ from typing import Any
 import pyarrow as pa
 
 from latentspark.engine.blocks import Column
-from latentspark.engine.graphs import edges_in_memory, read_saved
+from latentspark.engine.graphs import edges_in_memory
 from latentspark.engine.passes import Engine
-from latentspark.engine.workspace import open_workspace
+from latentspark.engine.workspace import open_workspace, read_saved
 from latentspark.walks.options import WalkOptions
 from latentspark.walks.pipeline import walk_edges
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from latentspark.engine.graphs import Edges, LayeredGraph, build_layers, check_routes
+from latentspark.engine.graphs import Edges, LayeredGraph, build_layers
 from latentspark.engine.passes import Engine
 from latentspark.graph.draws import stream_keys
 from latentspark.graph.layers import Layer, Route, forward
@@ -61,13 +61,19 @@ class Walker:
     def _choose_routes(self, starts: np.ndarray, rounds: np.ndarray) -> np.ndarray:
         """Return each walk's route, and its first step there, as (n_walks, 2).
 
-        A node takes by turns the routes that it lies on, from the first step that it can take.
+        A node takes by turns the routes that it lies on, from the first step that it can take and
+        could have arrived at. One between two types comes first: undirected, only that tells a
+        paper from its author.
         """
         phases = np.empty((len(starts), len(self.routes)), np.int64)
         for index, route in enumerate(self.routes):
             bounds = (self.graph.array(layer, "indptr") for layer in route)
             can_step = np.column_stack([indptr[starts + 1] > indptr[starts] for indptr in bounds])
-            phases[:, index] = np.where(can_step.any(axis=1), can_step.argmax(axis=1), -1)
+            # A route comes back the way that it went, so step -i undoes step i - 1.
+            undoing = -np.arange(len(route))
+            joins_two = np.array([route[-step] != route[step] for step in undoing])
+            fits = can_step * (1 + can_step[:, undoing] * (1 + joins_two))
+            phases[:, index] = np.where(can_step.any(axis=1), fits.argmax(axis=1), -1)
         n_open = np.cumsum(phases >= 0, axis=1)
         chosen = (n_open > (rounds % np.maximum(n_open[:, -1], 1))[:, None]).argmax(axis=1)
         return np.column_stack([chosen, np.maximum(phases[np.arange(len(starts)), chosen], 0)])
@@ -77,7 +83,6 @@ def make_walker(engine: Engine, edges: Edges, options: WalkOptions) -> Walker:
     """Build the layers that the options call for, and the walker on them."""
     named = edges.routes(options.metapath, options.directed)
     routes = list(named.values()) or [(forward(options.directed),)]
-    graph = build_layers(engine, edges, [layer for route in routes for layer in route])
-    check_routes(graph, named)
+    graph = build_layers(engine, edges, routes, named)
     timed = options.time is not None
     return Walker(graph, routes, options.length, options.seed, options.p, options.q, timed)

@@ -115,7 +115,7 @@ def test_averaging_is_a_matrix_product(with_self):
     matrix += np.diag(with_self * matrix.sum(axis=1) / np.maximum(degrees, 1) + (degrees == 0))
     with open_workspace() as work:
         engine = Engine(work, 3)
-        graph = build_layers(engine, edges_in_memory(work, src, dst, weight), [Layer("out")])
+        graph = build_layers(engine, edges_in_memory(work, src, dst, weight), [[Layer("out")]], {})
         start = NodeRows.make(engine, graph, lambda shard: rows[graph.ranges[shard]])
         found = start.averaged(engine, Layer("out"), with_self=with_self).take(ends[0])
     expected = matrix @ rows / matrix.sum(axis=1, keepdims=True)

@@ -8,7 +8,7 @@ import pytest
 
 from latentspark.errors import InputError
 from latentspark.io.transfers import read_transfers
-from latentspark.io.verdicts import read_verdicts
+from latentspark.io.verdicts import read_closed, read_verdicts
 from latentspark.options import TransferOptions
 
 ROWS = [
@@ -280,3 +280,11 @@ def test_verdicts_are_dated_in_any_spelling(engine, tmp_path):
     seen = []
     assert read_verdicts(file, engine, TransferOptions(), seen.append) == {}
     assert seen == ["2024-01-13", "2024-01-14T09:30:00.000000Z"]
+
+
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [("a.csv", "Owner,Case ID\nann,C1\n"), ("a.jsonl", '{"case_id": "c1"}'), ("a.txt", "c1\n")],
+)
+def test_one_closed_case_is_read(engine, tmp_path, name, contents):
+    assert read_closed(str(saved(tmp_path, contents, name)), engine, TransferOptions()) == {"c1"}

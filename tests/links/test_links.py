@@ -105,3 +105,9 @@ def test_a_tiny_graph_falls_back_and_unknown_candidates_have_rows():
     assert links(*np.triu_indices(15, 1))[0].empty
     with pytest.raises(InputError, match="not both"):
         links(["a"], ["b"], candidates=(["a"], ["b"]), top=3)
+
+
+def test_a_tenth_of_the_edges_is_held_out_however_often_they_repeat(monkeypatch):
+    monkeypatch.setattr("latentspark.links.pipeline.MOST_HELD", len(EDGES))
+    _, metrics = links(*np.tile(EDGES, (50, 1)).T, method="common-neighbors", top=1)
+    assert metrics["held_out_edges"] == pytest.approx(metrics["edges"] / 10, rel=0.25)

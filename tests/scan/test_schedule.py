@@ -137,3 +137,14 @@ def test_rates_bring_amounts_into_one_currency(spark, ledger):
     in_euros = evidence.id.astype(int).map(ledger.set_index("id").amount)
     np.testing.assert_allclose(cases.amount, in_euros.groupby(evidence.case_id).sum())
     assert set(cases.currency) == {"EUR"}
+
+
+def test_a_blank_amount_is_no_other_currency_and_the_report_draws_the_best(ledger, monkeypatch):
+    monkeypatch.setattr("latentspark.scan.job.MOST_CASES", 3)
+    dollars = ledger.amount.map("${:.2f}".format).where(ledger.id % 9 > 0)
+    result = latentspark.scan_transfers(ledger.assign(amount=dollars), quiet=True)
+    cases = frame(result.cases, "rank")
+    assert set(cases.dropna(subset="amount").currency) == {"$"}
+    assert cases.amount[:10].notna().all()
+    assert result.accounts.where("amount_sent > 0").count() > 0
+    assert list(cases["rank"][[case in result.report for case in cases.case_id]]) == [1, 2, 3]

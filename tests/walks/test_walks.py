@@ -109,7 +109,7 @@ def test_a_meta_path_goes_out_and_back_from_wherever_a_node_lies_on_it(directed)
 
     assert kinds("author") == {"PAPAP", "APAPA", "S"}
     assert kinds(["author", "subject"]) == {"PAPAP", "APAPA", "PSPSP", "SPSPS"}
-    assert "APSPA" in kinds("~author,subject")
+    assert kinds("~author,subject") == {"APSPA", "PSPAP", "SPAPS"}
 
 
 def test_nodes_with_only_a_loop_or_a_zero_weight_have_their_walks():
@@ -136,3 +136,10 @@ def test_a_hub_with_an_extreme_bias_is_quick():
 def test_bad_input_is_named(options, message):
     with pytest.raises(InputError, match=message):
         walk_graph(*PAPERS, **options)
+
+
+def test_times_may_be_dates_or_text():
+    days = np.datetime64("2024-01-01") + np.array(TIMES)
+    expected = walks(SRC, DST, times=TIMES)
+    for times in (days, days.tolist(), [f"{day}T00:00:00Z" for day in days]):
+        assert walks(SRC, DST, times=times) == expected
