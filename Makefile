@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 BENCH := $(BIN)/python -m benchmarks
 SOURCES := $(shell find latentspark -name '*.py')
 
-.PHONY: demo test test-clusters lint benchmark clean
+.PHONY: demo test test-clusters lint benchmark with-peers clean
 
 demo: $(VENV)/kernels
 	$(BIN)/latentspark demo
@@ -28,17 +28,26 @@ lint: $(VENV)/installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# Snap ML and gensim, two of the peers, have no builds for a later Python.
+benchmark:
+	$(MAKE) with-peers PYTHON=python3.12 VENV=build/peers
+
 # The quality figures need the public data: see docs/benchmarks.md.
-benchmark: $(VENV)/kernels
+with-peers: $(VENV)/kernels
 	$(BIN)/pip install --quiet --editable '.[benchmarks]'
 	$(BENCH).scan_speed
-	$(BENCH).scan_night_speed
+	for way in command session; do $(BENCH).scan_night_speed build/night $$way || exit; done
+	$(BENCH).scan_replay
 	$(BENCH).scan_kills
 	$(BENCH).motifs_speed
 	$(BENCH).factors_speed
 	$(BENCH).tensor_speed $(LATENTSPARK_DATA)
 	for part in dense peer sparse; do $(BENCH).trajectory_speed $$part build/cells || exit; done
 	$(BENCH).graph_scale
+	$(BENCH).interfaces
+	$(BENCH).interfaces --scale 100
+	$(BENCH).tenfold build/tenfold
+	$(BENCH).gpu
 ifdef LATENTSPARK_DATA
 	for job in scan motifs factors tensor trajectory embed classify links; do \
 		$(BENCH).$${job}_quality $(LATENTSPARK_DATA) || exit; done

@@ -2,7 +2,7 @@
 
 from latentspark.lazy import exports
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__, __getattr__ = exports(
     __name__,

@@ -191,7 +191,7 @@ def _is_spaced(lines: list[str], sep: str | None, options: TextOptions, expected
     if options.separator:  # two spaces may then have a blank between them
         has_runs = any(re.search("  |\t|^ | $", line) for line in lines)
         return has_runs and all(len(row) == usual for row in rows[1:])
-    if not _has_delimiter(lines[0]):
+    if not _has_delimiter("".join(lines[: 1 + lines[0].count('"') % 2])):
         return usual > 1 and len(rows[0]) in (usual, usual - 1) and not expected.is_list
     is_mixed = all(len(line.split("\t")) < usual for line in lines)
     return sep == "\t" and is_mixed and all(NUMBER.fullmatch(w) for row in rows for w in row)

@@ -86,6 +86,10 @@ def _lay_out(
 ) -> tuple[_Layout, list[str]]:
     source, names, head = streams.source, streams.names, streams.head
     first, *rest = streams.order
+    named = [at for at in rest if at in head and folded(names[at]) in ID_NAMES]
+    if named and any(_holds_measurements(head[first], mark) for mark in ".,"):
+        rest, first = [at for at in streams.order if at != named[0]], named[0]
+        streams = replace(streams, order=[first, *rest])
     _check_header(streams, options)
     spelled = [at for at in rest if at in head and cells.is_text(head[at].type)]
     decimal = streams.decimal_mark(spelled, options)

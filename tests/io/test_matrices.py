@@ -50,6 +50,7 @@ TEXTS = {
     "R": FRAME.to_csv(sep="\t", index_label=False, quoting=2),
     "title": "Expression,,,,\n,,,,\n" + CSV + ",,,,\n\n",
     "comments": "# made on Monday\n" + CSV + "# the end\n",
+    "id last": FRAME.assign(sample=FRAME.index).to_csv(index=False),
     "padded": CSV.replace(",", " , "),
     "trailing separator": CSV.replace("\n", ",\n"),
     "R with spaces": FRAME.to_csv(sep=" ", index_label=False, quoting=2),
