@@ -48,7 +48,7 @@ setup(
     extras_require={
         "dev": [
             "pyspark[connect]",
-            "anndata>=0.14",
+            "anndata>=0.12",
             "databricks-bundles>=1.22",
             "networkx>=3.7",
             "import-linter>=2.18",

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from snapml import GraphFeaturePreprocessor
 
 from benchmarks.measures import read_ledger
 from benchmarks.timing import median_of_three, time_command
@@ -45,6 +44,8 @@ def snap_ml_edges(ledger: pd.DataFrame) -> np.ndarray:
 
 def snap_ml_counter(**settings: object) -> GraphFeaturePreprocessor:
     window = WINDOW_DAYS * 86_400
+    from snapml import GraphFeaturePreprocessor  # here, since `tenfold` needs no peer
+
     counter = GraphFeaturePreprocessor()
     counter.set_params(
         {"num_threads": 2, "time_window": window, "vertex_stats": False}
