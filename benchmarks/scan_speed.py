@@ -8,6 +8,7 @@ import argparse
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,11 +43,10 @@ def snap_ml_edges(ledger: pd.DataFrame) -> np.ndarray:
     return np.column_stack([np.arange(len(ledger)), src, dst, seconds])
 
 
-def snap_ml_counter(**settings: object) -> GraphFeaturePreprocessor:
-    window = WINDOW_DAYS * 86_400
+def snap_ml_counter(**settings: object) -> Any:
     from snapml import GraphFeaturePreprocessor  # here, since `tenfold` needs no peer
 
-    counter = GraphFeaturePreprocessor()
+    counter, window = GraphFeaturePreprocessor(), WINDOW_DAYS * 86_400
     counter.set_params(
         {"num_threads": 2, "time_window": window, "vertex_stats": False}
         | {"lc-cycle_len": CYCLE_LENGTH}
