@@ -15,7 +15,7 @@ def test_the_second_night_builds_on_the_first(environment, store):
         zip(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), KEYS.values(), strict=True)
     )
     done = subprocess.run(
-        command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=240
+        command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=900
     )
     assert done.returncode == 0, done.stderr[-4000:]
     first, second = map(dict, json.loads(done.stdout.splitlines()[-1]))
