@@ -45,7 +45,7 @@ with-peers: $(VENV)/kernels
 	for part in dense peer sparse; do $(BENCH).trajectory_speed $$part build/cells || exit; done
 	$(BENCH).graph_scale
 	$(BENCH).interfaces
-	$(BENCH).interfaces --scale 100
+	$(BENCH).interfaces --scale 100 --seed 7
 	$(BENCH).tenfold build/tenfold
 	$(BENCH).gpu
 ifdef LATENTSPARK_DATA
