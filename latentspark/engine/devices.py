@@ -1,7 +1,7 @@
-"""Which PyTorch device a task solves on, and how it is kept busy."""
+"""Which PyTorch device a task solves on, and arrays that may lie on any."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -47,41 +47,6 @@ def one_torch_thread() -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
-
-
-def replayed(step: Callable[..., Any], device: str) -> Callable[..., Any]:
-    """On a GPU, record a step of many small kernels once, and from then on launch them as one.
-
-    Launching them one by one takes far longer than they run. The step must keep its shapes, change
-    its state in place, and never wait for the GPU. Its arguments reach it as tensors, and what it
-    returns lasts until the next call. On the CPU it is left as it is.
-    """
-    if device == "cpu":
-        return step
-    import torch
-
-    stream, graph = torch.cuda.Stream(device), torch.cuda.CUDAGraph()
-    inputs: list[torch.Tensor] = []
-    outputs: list[Any] = []
-
-    def call(*arguments: Any) -> Any:
-        given = [torch.as_tensor(argument) for argument in arguments]
-        if outputs:
-            for kept, one in zip(inputs, given, strict=True):
-                kept.copy_(one, non_blocking=True)
-            graph.replay()
-            return outputs[0]
-        inputs.extend(one.to(device, copy=True) for one in given)
-        torch.cuda.synchronize(device)
-        with torch.cuda.stream(stream):
-            first = step(*inputs)  # recording runs nothing, and needs the libraries set up
-            graph.capture_begin()
-            outputs.append(step(*inputs))
-            graph.capture_end()
-        torch.cuda.synchronize(device)
-        return first
-
-    return call
 
 
 def library_of(array: Any) -> Any:

@@ -12,7 +12,7 @@ from itertools import pairwise
 import numpy as np
 from scipy.special import expit
 
-from latentspark.engine.devices import one_torch_thread, replayed
+from latentspark.engine.devices import one_torch_thread
 from latentspark.graph.kernels import kernel
 from latentspark.motifs.features import ALLOCATION, HEURISTICS, LARGER, SMALLER
 from latentspark.motifs.noise import BLOCK_KINDS, N_DRAWS, N_PARTS, Kind
@@ -177,18 +177,13 @@ def fit_ratio(
     parts = [part for layer in layers for part in layer]
     optimizer = torch.optim.AdamW(parts, weight_decay=decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 0.01, total_steps=_STEPS)
-
-    def set_gradients(rows: torch.Tensor) -> None:
+    for rows in batches:
         values = data[rows]
         for index, (weights, bias) in enumerate(layers):
             values = torch.addmm(bias, silu(values) if index else values, weights)
-        optimizer.zero_grad(set_to_none=False)
+        optimizer.zero_grad()
         of_above, of_below = softplus(signs * values[:, 0]).split(_BATCH)
         (of_above + (1 - torch.exp(-of_below) if forgiving else of_below)).mean().backward()
-
-    learn_from = replayed(set_gradients, device)
-    for rows in batches:
-        learn_from(rows)
         optimizer.step()
         schedule.step()
     arrays = [(w.detach().cpu().numpy(), b.detach().cpu().numpy()) for w, b in layers]

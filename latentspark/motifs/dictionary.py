@@ -5,14 +5,12 @@ most 1. Each round codes one minibatch, folds it into the statistics E[h h'] and
 updates the motifs from those alone.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from latentspark.engine.devices import one_torch_thread, replayed
+from latentspark.engine.devices import one_torch_thread
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -69,18 +67,16 @@ def learn_dictionary(
     motifs = torch.nn.functional.normalize(data[batches.ravel()[:rank]] + 0.1 * noise)
     code_gram = data.new_zeros(rank, rank)
     code_patch = torch.zeros_like(motifs)
-    code = replayed(partial(_code, sparsity=sparsity), device)
-    update = replayed(partial(_update, motifs, code_gram, code_patch), device)
     for index, rows in enumerate(batches):
         batch = data[rows]
-        codes = code(batch, motifs).clone()
+        codes = _code(batch, motifs, sparsity)
         may_swap = index < n_rounds // 2 and index % 3 == 2
-        if may_swap and (new := _swap_weakest(batch, motifs, codes, sparsity, code)) is not None:
-            code_gram[new] = code_gram[:, new] = code_patch[new] = 0
+        if may_swap and (swapped := _swap_weakest(batch, motifs, codes, sparsity)) is not None:
+            code_gram[swapped] = code_gram[:, swapped] = code_patch[swapped] = 0
         weight = 4 / (index + 4)  # forgets the early rounds, whose motifs were poor
         code_gram.lerp_(codes.T @ codes / batch_size, weight)
         code_patch.lerp_(codes.T @ batch / batch_size, weight)
-        update()
+        _update(motifs, code_gram, code_patch)
     strength = code_gram.diagonal().sqrt().cpu().numpy().astype(np.float64)
     order = np.argsort(-strength, kind="stable")
     dominance = strength[order] / max(strength.sum(), 1e-30)
@@ -93,18 +89,18 @@ def _code(batch: "Tensor", motifs: "Tensor", sparsity: float) -> "Tensor":
     step = 1 / gram.sum(1).max().clamp(min=1e-12)  # a row sum bounds the largest eigenvalue
     pull = step * (batch @ motifs.T - sparsity)
     codes = ahead = pull.clamp(min=0)
-    gram = step * gram
     for index in range(_CODING_STEPS):
-        previous, codes = codes, (ahead + pull).addmm_(ahead, gram, alpha=-1).clamp_(min=0)
+        previous, codes = codes, (ahead + pull).addmm_(ahead, step * gram, alpha=-1).clamp_(min=0)
         ahead = previous.lerp(codes, 1 + index / (index + 3))
     return codes
 
 
 def _update(motifs: "Tensor", code_gram: "Tensor", code_patch: "Tensor") -> None:
     """Give each motif in turn its best value, the others held fixed."""
-    uses = code_gram.diagonal().clamp(min=1e-12)
-    for motif, gram_row, target, use in zip(motifs, code_gram, code_patch, uses, strict=True):
-        motif.addcdiv_(target - gram_row @ motifs, use)
+    for motif, gram_row, target, use in zip(
+        motifs, code_gram, code_patch, code_gram.diagonal(), strict=True
+    ):
+        motif += (target - gram_row @ motifs) / use.clamp(min=1e-12)
         motif.clamp_(min=0)
         motif /= motif.norm().clamp(min=1)
 
@@ -114,11 +110,7 @@ def _loss(batch: "Tensor", motifs: "Tensor", codes: "Tensor", sparsity: float) -
 
 
 def _swap_weakest(
-    batch: "Tensor",
-    motifs: "Tensor",
-    codes: "Tensor",
-    sparsity: float,
-    code: Callable[..., "Tensor"],
+    batch: "Tensor", motifs: "Tensor", codes: "Tensor", sparsity: float
 ) -> int | None:
     """Replace the most dispensable motif by what most patches miss, if that lowers the loss.
 
@@ -131,7 +123,7 @@ def _swap_weakest(
     ways = missed / missed.norm(dim=1, keepdim=True).clamp(min=1e-12)
     trial = motifs.clone()
     trial[weakest] = ways[(ways @ missed.T - sparsity).clamp(min=0).square().sum(1).argmax()]
-    trial_codes = code(batch, trial)
+    trial_codes = _code(batch, trial, sparsity)
     if _loss(batch, trial, trial_codes, sparsity) >= _loss(batch, motifs, codes, sparsity):
         return None
     motifs.copy_(trial)

@@ -47,11 +47,6 @@ class RowSource:
     def values_per_sample(self) -> float:
         return len(self.center)
 
-    @property
-    def is_held(self) -> bool:
-        """Whether the values are kept on the device."""
-        return len(self.reader.rows) * len(self.center) <= _MOST_HELD
-
     @cached_property
     def _held(self) -> dict[Any, "Tensor"]:
         return {}
@@ -76,7 +71,7 @@ class RowSource:
             parts = np.array_split(some, len(some) * width // _MOST_GATHERED + 1)
             return [self._rows(part, factor.device) for part in parts]
 
-        if not self.is_held:
+        if len(self.reader.rows) * width > _MOST_HELD:
             values = torch.cat(gathered(chosen))
         else:
             if factor.device not in self._held:
@@ -94,7 +89,7 @@ class GraphSource:
     shapes: list[tuple[int, int]]
     directed: bool
     values_per_sample: float
-    is_centered = is_held = False
+    is_centered = False
 
     @property
     def n_features(self) -> int:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from latentspark.engine.devices import one_torch_thread, replayed
+from latentspark.engine.devices import one_torch_thread
 from latentspark.tensors.head import outputs_of, random_layers, with_input
 from latentspark.tensors.losses import losses
 from latentspark.tensors.plan import Fit, Plan, Try
@@ -169,18 +169,15 @@ def _descend(batch: _Batch) -> tuple[Tensor, list[Tensor]]:
     plan, random = batch.plan, np.random.default_rng(batch.plan.seed)
     weights = [part.requires_grad_() for layer in batch.layers for part in layer]
     factors = [factor.requires_grad_() for factor in batch.factors]
-    optimizer = torch.optim.Adam(
-        [*weights, *factors], _RATE, fused=True, capturable=batch.device != "cpu"
-    )
+    optimizer = torch.optim.Adam([*weights, *factors], _RATE, fused=True)
     sizes = [min(1, 10 / factor.shape[1] ** 0.5) for factor in factors]  # of a loading, times 10
     checks = set(np.linspace(0, 1, _N_CHECKS + 1)[1:] ** 2 * plan.n_steps // 1)
     least, best = batch.state()
     best = [part.detach().clone() for part in best]
-
-    def take_step(chosen: np.ndarray, rate: float, least_gain: float) -> None:
-        optimizer.param_groups[0]["lr"] = rate
+    for step in range(1, plan.n_steps + 1):
+        optimizer.param_groups[0]["lr"] = _RATE * min(1, 3 * (1 - (step - 1) / plan.n_steps))
         optimizer.zero_grad()
-        batch.loss(chosen).backward()
+        batch.loss(random.integers(len(plan.targets.rows), size=plan.batch_size)).backward()
         with torch.no_grad():
             before = [factor.clone() for factor in factors]
             for factor in factors:
@@ -188,22 +185,15 @@ def _descend(batch: _Batch) -> tuple[Tensor, list[Tensor]]:
                 inner = factor.mT @ factor.grad
                 factor.grad.baddbmm_(factor, inner + inner.mT, alpha=-0.5)
             optimizer.step()
-            gain = (2 * batch.is_random).clamp(min=least_gain)
+            # A good start waits until the network can read it, and then moves gently.
+            gain = (2 * batch.is_random).clamp(min=0.1 * (step > plan.n_steps / 4))
             for factor, old, size in zip(factors, before, sizes, strict=True):
                 factor.copy_(orthonormal(old.lerp_(factor, gain * size)))
-
-    advance = replayed(take_step, batch.device) if plan.source.is_held else take_step
-    for step in range(1, plan.n_steps + 1):
-        advance(
-            random.integers(len(plan.targets.rows), size=plan.batch_size),
-            _RATE * min(1, 3 * (1 - (step - 1) / plan.n_steps)),
-            0.1 * (step > plan.n_steps / 4),  # a good start waits for the network, and moves gently
-        )
-        if step in checks:
-            loss, state = batch.state()
-            for kept, part in zip(best, state, strict=True):
-                kept[loss < least] = part.detach()[loss < least]
-            least = torch.minimum(least, loss)
+            if step in checks:
+                loss, state = batch.state()
+                for kept, part in zip(best, state, strict=True):
+                    kept[loss < least] = part[loss < least]
+                least = torch.minimum(least, loss)
     return least, best
 
 
