@@ -31,8 +31,7 @@ class Effort(NamedTuple):
     most_proposals: int
 
     def n_samples(self, n_edges: int) -> int:
-        fewest = min(10 * max(n_edges, 2000), _FEWEST_SAMPLES)
-        return max(n_edges // self.edges_a_sample, min(n_edges, MOST_FULL_EDGES), fewest)
+        return max(n_edges // self.edges_a_sample, min(n_edges, MOST_FULL_EDGES), _FEWEST_SAMPLES)
 
 
 FULL = Effort(4, 8, 256, 48, 1, 0)
