@@ -3,12 +3,14 @@
 import networkx as nx
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.metrics import adjusted_rand_score
 
 from latentspark.datasets.networks import make_planted_graph
 from latentspark.errors import InputError
 from latentspark.features import describe_nodes, projection, tasks
+from latentspark.features.attributes import NodeTable
 
 RANDOM = np.random.default_rng(0)
 SRC, DST = (120 * RANDOM.random((2, 260)) ** 2).astype(int).astype(str).tolist()
@@ -149,3 +151,12 @@ def test_a_projection_avoids_only_the_hubs_that_do_not_fit(monkeypatch):
 def test_side_tables_with_other_ids_are_refused():
     with pytest.raises(InputError, match="No id in nodes"):
         describe(SRC, DST, nodes={"id": ["007"], "x": [1]})
+
+
+def test_a_ratings_column_is_named_alike_whichever_others_there_are():
+    def names(*ratings):
+        column = pa.array(ratings)
+        return NodeTable("nodes", column, {"rating": column}).as_numbers([])[0]
+
+    assert names("AA", "AA+", "AA-") == ["rating_aa", "rating_aa_plus", "rating_aa_minus"]
+    assert names("AA-") == ["rating_aa_minus"]

@@ -225,3 +225,16 @@ def test_a_model_comes_back_from_its_table():
     table = model_table(arrays)
     for name, array in model_arrays(table.take(np.arange(len(table))[::-1])).items():
         np.testing.assert_array_equal(array, arrays[name], strict=name != "classes")
+
+
+def test_a_split_is_not_taken_for_the_label(engine, tmp_path):
+    file = saved(tmp_path, "id,split,class\na,train,x\nb,test,y\n")
+    with pytest.raises(InputError, match="no column `label`"):
+        read_side_table(file, engine, MatrixOptions()).usual("label")
+
+
+def test_ids_with_a_line_break_or_in_binary(engine, tmp_path):
+    file = saved(tmp_path, 'id,x,y\na,1,2\nb,3,4\n"c\nd e",5,6\nf,7,8\n')
+    assert list(read(file, engine)[0].index) == ["a", "b", "c\nd e", "f"]
+    binary = pd.DataFrame({"id": [b"\xab\x01", b"\xff\xfe"], "x": [1.5, 2.5]})
+    assert list(read(binary, engine)[0].index) == ["AB01", "FFFE"]

@@ -133,3 +133,11 @@ def test_branches_two_forks_apart_and_in_one_lineage_are_compared():
         assert (genes.q_value[genes.branch < 0] < 0.05).mean() < 0.1
     with pytest.raises(InputError, match="the tree has the branches 1 to 7"):
         genes_of(cells, compare="2,9")
+
+
+def test_q_values_are_benjamini_and_hochbergs_over_the_genes_that_vary():
+    cells = make_cells(400, 40, seed=2)
+    cells.values[:, :5] = 0
+    genes = genes_of(cells).query("test == 'pseudotime' and p_value < 1")
+    assert len(genes) == 35
+    np.testing.assert_allclose(genes.q_value, stats.false_discovery_control(genes.p_value))
