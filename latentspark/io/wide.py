@@ -87,7 +87,8 @@ def _lay_out(
     source, names, head = streams.source, streams.names, streams.head
     first, *rest = streams.order
     named = [at for at in rest if at in head and folded(names[at]) in ID_NAMES]
-    if named and any(_holds_measurements(head[first], mark) for mark in ".,"):
+    may_move = named and folded(names[first]) not in ID_NAMES
+    if may_move and any(_holds_measurements(head[first], mark) for mark in ".,"):
         rest, first = [at for at in streams.order if at != named[0]], named[0]
         streams = replace(streams, order=[first, *rest])
     _check_header(streams, options)

@@ -238,3 +238,8 @@ def test_ids_with_a_line_break_or_in_binary(engine, tmp_path):
     assert list(read(file, engine)[0].index) == ["a", "b", "c\nd e", "f"]
     binary = pd.DataFrame({"id": [b"\xab\x01", b"\xff\xfe"], "x": [1.5, 2.5]})
     assert list(read(binary, engine)[0].index) == ["AB01", "FFFE"]
+
+
+def test_a_first_column_named_id_stays_the_id(engine, tmp_path):
+    file = saved(tmp_path, "id,date,x\n1.1,2024-01-13,5\n1.2,2024-01-14,6\n")
+    assert list(read(file, engine)[0].index) == ["1.1", "1.2"]
