@@ -10,6 +10,12 @@ from latentspark.io import spelling
 
 TEXT = pa.large_string()
 _NO_NUMBER = pa.array(spelling.NO_NUMBER, TEXT)
+_BINARY = (
+    pa.types.is_binary,
+    pa.types.is_large_binary,
+    pa.types.is_fixed_size_binary,
+    pa.types.is_binary_view,
+)
 _NULL = pa.scalar(None, TEXT)
 
 
@@ -42,7 +48,7 @@ def texts(column: pa.Array) -> pa.Array:
         is_whole = pc.and_(pc.equal(pc.floor(number), number), pc.less(pc.abs(number), 2.0**53))
         whole = pc.if_else(is_whole, number, None).cast(pa.int64()).cast(TEXT)
         return pc.if_else(pc.is_nan(number), _NULL, pc.coalesce(whole, column.cast(TEXT)))
-    if "binary" in str(column.type).partition("<")[0]:  # of any kind, and as Spark spells it
+    if any(is_binary(column.type) for is_binary in _BINARY):  # spelled as Spark spells it
         return pa.array([None if v is None else v.hex().upper() for v in column.to_pylist()], TEXT)
     if pa.types.is_nested(column.type):
         return pa.array([None if v is None else str(v) for v in column.to_pylist()], TEXT)

@@ -70,7 +70,7 @@ def read_money(transfers: Rows, rates: Any, engine: SparkEngine, options: TextOp
             "`currency,rate` for each currency, with 1 for the common one."
         )
     note = "Some amounts have no currency. They count as unknown, and are in no total."
-    return Money(known, notes=(note,) * (None in used))
+    return Money(known, notes=(note,) if None in used else ())
 
 
 def _rates(table: SideTable) -> dict[str, float]:

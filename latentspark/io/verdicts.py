@@ -52,9 +52,11 @@ def read_closed(data: Any, engine: SparkEngine, options: TextOptions) -> set[str
         return set()
     places = range(len(table.names))
     rows = _texts(table.frame.select([as_text(table, place) for place in places]))
-    named = find_name([str(text) for text in next(iter(rows), ())], "case_id")
-    place = table.find("case_id") or 0 if named is None else named
-    return {row[place].lower() for row in rows[named is not None :] if row[place]}
+    if (place := find_name([str(text) for text in next(iter(rows), ())], "case_id")) is None:
+        place = table.find("case_id") or 0
+    else:
+        rows = rows[1:]  # which was a header
+    return {row[place].lower() for row in rows if row[place]}
 
 
 def _texts(frame: DataFrame) -> list[tuple[Any, ...]]:

@@ -88,9 +88,10 @@ def _code(batch: "Tensor", motifs: "Tensor", sparsity: float) -> "Tensor":
     gram = motifs @ motifs.T
     step = 1 / gram.sum(1).max().clamp(min=1e-12)  # a row sum bounds the largest eigenvalue
     pull = step * (batch @ motifs.T - sparsity)
+    gram *= step
     codes = ahead = pull.clamp(min=0)
     for index in range(_CODING_STEPS):
-        previous, codes = codes, (ahead + pull).addmm_(ahead, step * gram, alpha=-1).clamp_(min=0)
+        previous, codes = codes, (ahead + pull).addmm_(ahead, gram, alpha=-1).clamp_(min=0)
         ahead = previous.lerp(codes, 1 + index / (index + 3))
     return codes
 

@@ -19,7 +19,7 @@ from latentspark.scan.findings import TIME, Findings, tabulate
 from latentspark.scan.null import LinkCounts, fit_null, least_score
 from latentspark.scan.pairs import Clock, reduce_to_pairs
 from latentspark.scan.runs import Habits, fit_habits
-from latentspark.scan.significance import q_values
+from latentspark.scan.significance import ALERT_Q, q_values
 from latentspark.scan.tasks import Ledger
 from latentspark.units import counted, spell_duration
 
@@ -114,7 +114,7 @@ def scan_blocks(
             "links": counts.n_links,
             "candidates": len(scores),
             "cases": n_listed,
-            "cases_under_q_0.1": int(np.count_nonzero(q < 0.1)),
+            "cases_under_q_0.1": int(np.count_nonzero(q < ALERT_Q)),
             "tail_scale": tail.scale,
             "patch_error": model.patch_error,
             "partitions": len(graph.shards),

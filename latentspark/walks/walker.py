@@ -71,7 +71,7 @@ class Walker:
             can_step = np.column_stack([indptr[starts + 1] > indptr[starts] for indptr in bounds])
             # A route comes back the way that it went, so step -i undoes step i - 1.
             undoing = -np.arange(len(route))
-            joins_two = np.array([route[-step] != route[step] for step in undoing])
+            joins_two = np.array([layer != route[-step] for step, layer in enumerate(route)])
             fits = can_step * (1 + can_step[:, undoing] * (1 + joins_two))
             phases[:, index] = np.where(can_step.any(axis=1), fits.argmax(axis=1), -1)
         n_open = np.cumsum(phases >= 0, axis=1)
