@@ -92,4 +92,5 @@ def test_the_demo_runs_from_a_wheel(tmp_path):
     assert "Found 25 of the 25 planted rings" in done.stdout
     assert f"Report: {tmp_path}/latentspark-demo/report.html" in done.stdout
     steps = json.loads((tmp_path / "latentspark-demo/run.json").read_text())["seconds"]
-    assert [line.split(" s  ")[1] for line in done.stderr.splitlines()] == list(steps)
+    shown = [line.rpartition(" s  ")[2] for line in done.stderr.splitlines()]
+    assert shown == list(steps), done.stderr

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
+from importlib import import_module
 
 from threadpoolctl import threadpool_limits
 
@@ -94,6 +95,14 @@ class Engine:
     def shares(self, n_items: int) -> list[range]:
         """Cut some equal items into one range for each task of a single wave."""
         return split(n_items, min(n_items, self.partitions or self.cores))
+
+    def prepare_to_solve(self) -> None:
+        """Import PyTorch where `solve` will run, before another thread is given that call.
+
+        Its import and numba's compiler both swap the process's warning filters. Side by side they
+        undo each other's, and warnings that were to be hidden are shown.
+        """
+        import_module("torch")
 
     def solve[Item, Answer](
         self, solver: Callable[[Item, str], Answer], problems: Sequence[Item]

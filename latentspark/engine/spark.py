@@ -53,6 +53,9 @@ class SparkEngine(Engine):
     ) -> list[Answer]:
         return self._stage(function, items, None)
 
+    def prepare_to_solve(self) -> None:
+        """Do nothing: each task imports PyTorch in a process of its own."""
+
     def _map_on_devices[Item, Answer](
         self, function: Callable[[str | None, Item], Answer], items: Sequence[Item]
     ) -> list[Answer]:

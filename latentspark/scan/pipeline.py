@@ -78,6 +78,7 @@ def scan_blocks(
     )
 
     step("Search for rings")
+    solving.prepare_to_solve()
     with ThreadPoolExecutor(1) as pool:  # the motifs' fit is one task, which leaves cores idle
         learning = pool.submit(_learn_motifs, engine, solving, ledger)
         case_files, ring_scores, runs, n_stopped = _search_rings(engine, ledger, counts)

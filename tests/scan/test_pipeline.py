@@ -166,3 +166,17 @@ def test_partitions_change_nothing_on_bitcoin_otc(ledgers):
     ledger["time"] = pd.to_datetime(ledger.time, unit="s")
     shuffled = ledger.sample(frac=1, random_state=0)
     assert_same_scan(measures.scan(ledger), measures.scan(shuffled, partitions=7))
+
+
+def test_pytorch_is_not_imported_while_another_thread_may_compile():
+    script = (
+        "import sys, threading\n"
+        "from latentspark.scan import find_rings\n"
+        "def watch(event, arguments):\n"
+        "    if event == 'import' and arguments[0] == 'torch._C':\n"
+        "        print(threading.current_thread().name)\n"
+        "sys.addaudithook(watch)\n"
+        "find_rings([*'abcdef'], [*'bcdefa'], [f'2024-01-0{day}' for day in range(1, 7)])"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (set(done.stdout.split()), done.stderr) == ({"MainThread"}, "")
