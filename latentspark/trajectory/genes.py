@@ -20,6 +20,7 @@ from latentspark.errors import InputError
 from latentspark.matrices.sets import q_values
 from latentspark.trajectory.coordinates import Coordinates, Sample
 from latentspark.trajectory.learning import SEARCH_CELLS, Signal, default_nodes, learn_simpleppt
+from latentspark.trajectory.options import TrajectoryOptions
 from latentspark.trajectory.ordering import Ordering, choose_root
 from latentspark.trajectory.regression import Design, Regression, natural_spline
 from latentspark.trajectory.values import Normalizer, squared, sum_in_slices
@@ -117,11 +118,15 @@ class _Fold:
         return Places(self.ordering.times(feet), self.edge_arms[feet.edge])
 
 
-def _learn_fold(signal: Signal, sample: Sample, view: int, reported: Places, prune: float) -> _Fold:
+def _learn_fold(
+    signal: Signal, sample: Sample, view: int, reported: Places, options: TrajectoryOptions
+) -> _Fold:
     """Learn a fold's tree. The reported one only names its ends and its arms."""
     components = sample.views[view]
-    n_nodes = default_nodes("simpleppt", len(components))
-    tree = learn_simpleppt(signal, components[:SEARCH_CELLS], n_nodes, prune, _STARTS_PER_FOLD).tree
+    some = components[:SEARCH_CELLS]
+    # With fewer nodes than were asked for, it could lack the very branches to be compared.
+    n_nodes = max(default_nodes("simpleppt", len(some)), min(options.tree_nodes or 0, len(some)))
+    tree = learn_simpleppt(signal, some, n_nodes, options.prune, _STARTS_PER_FOLD).tree
     points = signal.embed(components)
     if sample.early:
         root = choose_root(tree, points, signal.embed(sample.early[view]), sample.early_share)
@@ -144,7 +149,7 @@ def screen_genes(
     sample: Sample,
     places: Places,
     batches: np.ndarray,
-    prune: float,
+    options: TrajectoryOptions,
 ) -> pa.Table:
     """Test every gene in one pass, and return the table `genes`.
 
@@ -153,7 +158,7 @@ def screen_genes(
     """
     reported = Places(*(array[sample.rows] for array in places))
     folds = [
-        _learn_fold(signal, sample, view, reported, prune)
+        _learn_fold(signal, sample, view, reported, options)
         for view, signal in enumerate(coordinates.signals[1:], 1)
     ]
     kinds = (AlongTime, BetweenArms) if places.arms.any() else (AlongTime,)

@@ -105,9 +105,7 @@ def analyze_matrix(
         normalize = steady_normalizer(
             engine, matrix, normalize, sample.rows, placed.times, placed.branches
         )
-    genes = screen_genes(
-        engine, matrix, coordinates, normalize, sample, places, batches, options.prune
-    )
+    genes = screen_genes(engine, matrix, coordinates, normalize, sample, places, batches, options)
 
     rows = shuffled[:MOST_DRAWN_CELLS]
     drawn = tables["cells"].take(rows)

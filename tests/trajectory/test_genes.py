@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse, stats
 
-from latentspark.datasets.cells import make_cells
+from latentspark.datasets.cells import SHAPES, make_cells
 from latentspark.errors import InputError
 from latentspark.trajectory import find_trajectory
 from latentspark.trajectory.genes import AlongTime, BetweenArms, Places
@@ -141,3 +141,14 @@ def test_q_values_are_benjamini_and_hochbergs_over_the_genes_that_vary():
     genes = genes_of(cells).query("test == 'pseudotime' and p_value < 1")
     assert len(genes) == 35
     np.testing.assert_allclose(genes.q_value, stats.false_discovery_control(genes.p_value))
+
+
+def test_the_tips_of_a_large_tree_are_compared_with_as_many_nodes_as_it_has(monkeypatch):
+    monkeypatch.setitem(SHAPES, "large", tuple((branch - 1) // 2 for branch in range(15)))
+    cells, options = make_cells(6000, 600, shape="large", seed=1), {"components": 20}
+    options["tree_nodes"] = 100
+    found = find_trajectory(cells.values, early=cells.early, **options)[0]["cells"]["branch"]
+    pair = [np.bincount(found.to_numpy()[cells.branch == tip]).argmax() for tip in (13, 14)]
+    genes = genes_of(cells, compare=pair, **options).query("test == 'branch'")
+    assert (genes.q_value[genes.branch >= 13] < 0.05).mean() > 0.8
+    assert (genes.p_value[genes.branch < 0] < 0.05).mean() < 0.08
