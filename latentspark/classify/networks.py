@@ -148,16 +148,26 @@ def han(weights: Weights, batch: Mapping[str, Any], drop: Dropout) -> Tensor:
 
 def along_paths(weights: Weights, batch: Mapping[str, Any], drop: Dropout) -> Tensor:
     """Return (n_paths, n_nodes, width): each head's attentive mean of a node's neighbors."""
-    projected = drop.project(batch["features"], weights["first"]) + weights["first_bias"]
-    projected = projected.view(len(projected), *weights["asking"].shape)
     means = []
-    for path, (places, absent) in enumerate(zip(batch["places"], batch["absent"], strict=True)):
-        near = projected[:, path].index_select(0, places.ravel()).unflatten(0, places.shape)
+    for path, near in enumerate(_projected_neighbors(weights, batch, drop)):
+        absent = batch["absent"][path]
+        near = near.view(*absent.shape, _HEADS, -1)
         asked = (near[:, :1] * weights["asking"][path]).sum(dim=-1)
         scores = functional.leaky_relu(asked + (near * weights["answering"][path]).sum(dim=-1), 0.2)
         attention = scores.masked_fill(absent[..., None], -torch.inf).softmax(dim=1)
         means.append((drop(attention)[..., None] * near).sum(dim=1).flatten(1))
     return functional.elu(torch.stack(means))
+
+
+def _projected_neighbors(weights: Weights, batch: Mapping[str, Any], drop: Dropout) -> list[Tensor]:
+    """Return each path's (n_nodes * n_neighbors, width), multiplying as few rows as may be."""
+    features, places = batch["features"], batch["places"].flatten(1)
+    first, bias = weights["first"], weights["first_bias"]
+    if isinstance(features, SparseMatrix) or len(features) <= places.shape[1]:
+        projected = (drop.project(features, first) + bias).split(_WIDTH, dim=1)
+        return [one.index_select(0, own) for one, own in zip(projected, places, strict=True)]
+    by_path = zip(bias.split(_WIDTH), places, first.split(_WIDTH, dim=1), strict=True)
+    return [shift.addmm(features.index_select(0, own), matrix) for shift, own, matrix in by_path]
 
 
 def path_attention(weights: Weights, by_path: Tensor) -> Tensor:

@@ -140,7 +140,7 @@ def _predict(
     }
     watched = watched[(watched >= own.start) & (watched < own.stop)]
     others = [np.vstack([nothing, *judge(watched, device)]) for judge in judges[1:]]
-    return graph.save_nodes(shard, columns), np.stack([chances[watched - own.start], *others])
+    return graph.save_nodes(own, columns), np.stack([chances[watched - own.start], *others])
 
 
 def _split_table(graph: LayeredGraph, splits: dict[str, Examples]) -> pa.Table:

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from scipy.sparse import issparse
 
 from latentspark.classify.inputs import Inputs
 from latentspark.classify.labels import Examples
@@ -12,6 +14,7 @@ from latentspark.classify.scores import confusion, f1_scores
 _N_CHECKS = 40
 _MOST_EPOCHS = 10  # of many batches
 _MOST_STEPS = 2000
+_MOST_HELD = 300_000_000  # values of four bytes, for training and again for validation
 _PRIOR_POWERS = (0.5, 0.75, 0.25, 1.0, 0.0)  # the first wins a tie
 
 
@@ -47,6 +50,31 @@ class Lesson:
     seed: int
 
 
+class _Batches:
+    """Some nodes' batches on a device. Those past `_MOST_HELD` are gathered anew at each use."""
+
+    def __init__(self, inputs: Inputs, parts: list[np.ndarray], device: str) -> None:
+        self._inputs, self._parts, self._device = inputs, parts, device
+        self._held: dict[int, dict[str, Any]] = {}
+        self._n_values = 0
+
+    def __len__(self) -> int:
+        return len(self._parts)
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        from latentspark.classify.networks import on_device
+
+        if index in self._held:
+            return self._held[index]
+        batch = self._inputs.batch(self._parts[index])
+        placed = on_device(batch, self._device)
+        if self._n_values < _MOST_HELD:
+            # A sparse value comes with three long indexes.
+            self._n_values += sum(v.size * (7 if issparse(v) else 1) for v in batch.values())
+            self._held[index] = placed
+        return placed
+
+
 def fit(lesson: Lesson, device: str) -> dict[str, np.ndarray]:
     """Train with every class weighing the same, and return the weights that validate best."""
     import torch
@@ -60,8 +88,7 @@ def fit(lesson: Lesson, device: str) -> dict[str, np.ndarray]:
     val = Examples(*(part[is_known][: recipe.most_examples // 4] for part in lesson.val))
     val_truth = np.concatenate([val.truth[:0], *_cut(val.truth, recipe)])
     batches, checks = (
-        [networks.on_device(lesson.inputs.batch(nodes), device) for nodes in _cut(some, recipe)]
-        for some in (train.nodes, val.nodes)
+        _Batches(lesson.inputs, _cut(some, recipe), device) for some in (train.nodes, val.nodes)
     )
     truths = [torch.as_tensor(part, device=device) for part in _cut(train.truth, recipe)]
     balance = torch.as_tensor(1 / np.bincount(train.truth), dtype=torch.float32, device=device)
@@ -93,7 +120,8 @@ def fit(lesson: Lesson, device: str) -> dict[str, np.ndarray]:
         if not checks:
             best = now
             continue
-        judged = torch.cat([network(now, batch, keep) for batch in checks]).log_softmax(dim=1)
+        judged = torch.cat([network(now, checks[at], keep) for at in range(len(checks))])
+        judged = judged.log_softmax(dim=1)
         if (score := _merit(judged.cpu().numpy(), val_truth)) >= best_score:
             best, best_logits, best_score = now, judged.cpu().numpy(), score
     found = {name: tensor.cpu().numpy() for name, tensor in best.items()}
@@ -145,6 +173,8 @@ def probabilities(
 
     tensors = {name: torch.tensor(array, device=device) for name, array in weights.items()}
     size = 16 * RECIPES[method].batch_size
+    if method == "han":  # each path brings neighbors of its own
+        size = max(size // len(weights["attention"]), 1)
     for start in range(0, len(nodes), size):
         batch = networks.on_device(inputs.batch(nodes[start : start + size]), device)
         logits = networks.NETWORKS[method](tensors, batch, networks.Dropout())

@@ -87,4 +87,4 @@ def _save(
 ) -> tuple[str, np.ndarray]:
     rows, nodes = vectors(shard), graph.ranges[shard]
     own = shown[(shown >= nodes.start) & (shown < nodes.stop)]
-    return graph.save_nodes(shard, {"vector": rows}), rows[own - nodes.start]
+    return graph.save_nodes(nodes, {"vector": rows}), rows[own - nodes.start]

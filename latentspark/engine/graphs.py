@@ -149,9 +149,8 @@ class LayeredGraph(ShardedGraph):
         by_type = {layer.type: self.n_edges(layer) for layer in self.n_slots}
         return {"nodes": self.n_nodes, "edges": by_type.get(ANY_TYPE, sum(by_type.values()))}
 
-    def save_nodes(self, shard: int, columns: Mapping[str, Any]) -> str:
-        """Write a shard's rows of a table, as `id` and some columns. A matrix becomes arrays."""
-        nodes = self.ranges[shard]
+    def save_nodes(self, nodes: range, columns: Mapping[str, Any]) -> str:
+        """Write some nodes' rows of a table, as `id` and some columns. A matrix becomes arrays."""
         ids = self.ids()[nodes.start : nodes.stop].cast(pa.string())
         table = pa.table({"id": ids} | {name: _column(one) for name, one in columns.items()})
         return self.work.save_table(table.to_reader(max_chunksize=100_000))

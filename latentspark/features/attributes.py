@@ -24,8 +24,8 @@ class NodeTable:
     ids: pa.Array
     columns: Mapping[str, np.ndarray | pa.Array]
 
-    def as_numbers(self, notes: list[str]) -> tuple[list[str], np.ndarray]:
-        """Return names and an (n_ids, n_columns) array. Text gives a 0 or 1 for each kind."""
+    def as_numbers(self, notes: list[str]) -> tuple[list[str], list[np.ndarray]]:
+        """Return names and (n_ids,) columns. Text gives a 0 or 1 for each kind."""
         named = []
         for name, column in self.columns.items():
             if isinstance(column, np.ndarray):
@@ -45,5 +45,4 @@ class NodeTable:
             )
         # Spark takes two names that differ only in their letter case for one.
         plain = [re.sub(r"\W+", "_", name.strip()).lower() for name, _ in named]
-        names = distinct_names(plain, "__")
-        return names, np.reshape([column for _, column in named], (len(named), len(self.ids))).T
+        return distinct_names(plain, "__"), [column for _, column in named]

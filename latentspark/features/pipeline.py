@@ -73,11 +73,15 @@ def describe_edges(
     values_file = None
     if nodes and names:
         by_node = np.full((graph.n_nodes, len(names)), np.nan)
-        by_node[places_of(nodes.ids, graph.ids())] = values
+        places = places_of(nodes.ids, graph.ids())
+        for index, column in enumerate(values):
+            by_node[places, index] = column
         values_file = engine.work.save_array(by_node)
+        del by_node
     else:
         names = []
-    written = engine.map(partial(describer.write_nodes, columns, names, values_file), graph.shards)
+    write = partial(describer.write_nodes, columns, names, values_file)
+    written = [part for parts in engine.map(write, graph.shards) for part in parts]
     if n_sampled := sum(count for _, count in written):
         notes.append(
             f"For {counted(n_sampled, 'node')} near hubs, the attributes beyond one hop are those "

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from latentspark.engine.graphs import LayeredGraph
+from latentspark.engine.passes import split
 from latentspark.features import structure
 from latentspark.features.communities import louvain, modularity
 from latentspark.features.neighborhoods import gather, overlaps
@@ -13,6 +14,7 @@ from latentspark.graph.layers import SKELETON, each_way, forward
 
 _MOST_READS = 2_000_000_000  # values, over all nodes, for one hop of the attributes
 _FEWEST_READS = 512  # slots, for one node
+_MOST_GATHERED = 10_000_000  # nodes times attributes times hops at once, at about 50 bytes each
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,22 @@ class Describer:
 
     def write_nodes(
         self, files: Mapping[str, str], names: Sequence[str], values_file: str | None, shard: int
-    ) -> tuple[str, int]:
+    ) -> list[tuple[str, int]]:
         """Write a shard's rows, with the attributes that are the columns of `values_file`.
 
-        Also count the nodes whose far neighbors were sampled.
+        Returns each file, and how many of its nodes had their far neighbors sampled.
         """
-        work, nodes = self.graph.work, self.graph.ranges[shard]
+        nodes = self.graph.ranges[shard]
+        parts = split(len(nodes), len(nodes) * len(names) * self.hops // _MOST_GATHERED + 1)
+        return [
+            self._write_part(files, names, values_file, nodes[part.start : part.stop])
+            for part in parts
+        ]
+
+    def _write_part(
+        self, files: Mapping[str, str], names: Sequence[str], values_file: str | None, nodes: range
+    ) -> tuple[str, int]:
+        work = self.graph.work
         columns = {name: work.map_array(f)[nodes.start : nodes.stop] for name, f in files.items()}
         n_sampled = 0
         if values_file:
@@ -112,4 +124,4 @@ class Describer:
                 for hop in range(self.hops):
                     columns[f"{name}_mean_{hop + 1}"] = sums[hop, column] / counts[hop, column]
                     columns[f"{name}_max_{hop + 1}"] = maxima[hop, column]
-        return self.graph.save_nodes(shard, columns), n_sampled
+        return self.graph.save_nodes(nodes, columns), n_sampled

@@ -8,7 +8,7 @@ from scipy import sparse
 from sklearn import metrics as peer
 
 from benchmarks.classify_quality import read_graph
-from latentspark.classify import classify_graph, networks, preparation, scores
+from latentspark.classify import classify_graph, networks, preparation, scores, training
 from latentspark.classify.labels import Examples
 from latentspark.datasets.networks import make_planted_graph
 from latentspark.errors import InputError
@@ -52,6 +52,29 @@ def test_han_attends_to_the_meta_path_that_matters(device):
     assert metrics["attention"]["author"] > 0.7
     again, *_ = classify(graph, model=model, partitions=4, **options)
     np.testing.assert_allclose(again.probability, first.probability, atol=1e-4)
+
+
+@pytest.mark.parametrize("method", ["sign", "han"])
+def test_batches_that_are_too_large_to_hold_train_the_same_model(method, monkeypatch):
+    options = {"method": method, "types": ["cites"] * len(PLANTED.src)}
+    held, *_ = classify(**options)
+    monkeypatch.setattr(training, "_MOST_HELD", 0)
+    assert classify(**options)[0].equals(held)
+
+
+def test_han_gives_the_same_whether_it_projects_or_gathers_first():
+    random = torch.Generator().manual_seed(0)
+    places = torch.randint(30, (3, 5, 8), generator=random)
+    few = {
+        "features": torch.randn(30, 6, generator=random),
+        "places": places,
+        "absent": places > 40,
+    }
+    many = few | {"features": few["features"].repeat(2, 1)}  # more rows than a path has places
+    shapes = networks.shapes("han", few, 2)
+    weights = {name: torch.randn(shape, generator=random) for name, shape in shapes.items()}
+    logits = [networks.han(weights, batch, networks.Dropout()) for batch in (few, many)]
+    torch.testing.assert_close(*logits, atol=1e-4, rtol=1e-4)
 
 
 def test_test_labels_and_unsplit_ones_change_nothing():

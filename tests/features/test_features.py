@@ -103,6 +103,14 @@ def test_attributes_are_those_of_the_other_nodes_within_reach():
     assert not any(name.startswith("name") for name in nodes)
 
 
+def test_many_attributes_are_gathered_in_parts_to_the_same_result(monkeypatch):
+    ids = sorted({*SRC, *DST})
+    table = {"id": ids, "x": np.arange(len(ids)), "y": np.arange(len(ids)) % 3}
+    whole, _, _ = describe(SRC, DST, nodes=table, partitions=2)
+    monkeypatch.setattr(tasks, "_MOST_GATHERED", 20)
+    pd.testing.assert_frame_equal(describe(SRC, DST, nodes=table, partitions=2)[0], whole)
+
+
 def test_attributes_behind_a_hub_are_sampled(monkeypatch):
     monkeypatch.setattr(tasks, "_MOST_READS", 0)
     leaves = np.arange(1, 5000)
