@@ -35,7 +35,7 @@ benchmark:
 # The quality figures need the public data: see docs/benchmarks.md.
 with-peers: $(VENV)/kernels
 	$(BIN)/pip install --quiet --editable '.[benchmarks]'
-	$(BENCH).scan_speed
+	$(BENCH).scan_speed $(if $(LATENTSPARK_DATA),--copies-of $(LATENTSPARK_DATA)/transactions/gentex_a)
 	for way in command session; do $(BENCH).scan_night_speed build/night $$way || exit; done
 	$(BENCH).scan_replay
 	$(BENCH).scan_kills
